@@ -1,0 +1,27 @@
+"""Overread: a second reading for what language models say about medicine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from overread.errors import OverreadError
+
+if TYPE_CHECKING:
+    from overread.auditor.api import AuditRun, Issue, audit, validate
+    from overread.store.query import sql
+
+__all__ = ["AuditRun", "Issue", "OverreadError", "audit", "sql", "validate"]
+
+# Imported on first use, so that `overread --help` does not wait for the dataframe engines.
+_HOMES = {
+    "AuditRun": "auditor.api",
+    "Issue": "auditor.api",
+    "audit": "auditor.api",
+    "validate": "auditor.api",
+    "sql": "store.query",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'overread' has no attribute {name!r}")
+    return getattr(import_module(f"overread.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from overread.cli.main import main
+
+main()

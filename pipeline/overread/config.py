@@ -1,0 +1,113 @@
+"""Settings. Arguments beat OVERREAD_* variables, which beat overread.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
+
+from overread.errors import ConfigError
+
+DEFAULT_FILE = Path("overread.toml")
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    """A path in the file is relative to the file, so that a scheduled job finds it from any folder."""
+    folder: Path = info.context or Path()
+    return (folder / path.expanduser()).absolute()
+
+
+Location = Annotated[Path, AfterValidator(_beside_config)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[int, Field(gt=0)]
+Severity = Literal["BLOCKER", "MAJOR", "MINOR"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Policy(Section):
+    """The numbers and word lists behind the audit's rules."""
+
+    share_sum_tolerance: Fraction = 0.01
+    overall_share_tolerance: Fraction = 0.05
+    mention_share_max: Fraction = 0.15
+    mention_share_aim: Fraction = 0.10
+    mention_confidence_max: Fraction = 0.59
+    embedded_confidence_max: Fraction = 0.89
+    embedded_weight: Fraction = 0.6
+    dominance_margin: Fraction = 0.10
+    snippet_words_max: int = Field(default=30, gt=0, le=500)
+    routine_lab_vendors: tuple[str, ...] = ("Quest", "LabCorp", "Lab Corp")
+    genomic_vendors: tuple[str, ...] = ("Foundation Medicine", "Caris", "Tempus")
+    blocker_penalty: Fraction = 0.4
+    major_penalty: Fraction = 0.2
+    minor_penalty: Fraction = 0.05
+
+
+class RuleSetting(Section):
+    enabled: bool = True
+    severity: Severity | None = None
+
+
+class Settings(Section):
+    store: Location = Field(default=Path(".overread"), validate_default=True)
+    fail_over: Fraction | None = None
+    workers: Positive | None = None
+
+    policy: Policy = Policy()
+    rules: dict[str, RuleSetting] = {}
+    rules_dir: Location | None = None
+
+    model: str | None = None
+    host: str | None = None
+    concurrency: int | None = Field(default=None, gt=0, le=1024)
+    timeout: float = Field(default=600, gt=0)
+    attempts: Positive = 3
+    context_tokens: Positive | None = None
+    max_tokens: Positive | None = None
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: Fraction | None = None
+    thinking: str | None = None
+    ollama_threads: Positive | None = None
+    allow_gemini_patient_text: bool = False
+
+
+def load_settings(config: str | Path | None = None, **arguments: Any) -> Settings:
+    """Settle every setting. An argument of None is one that was not given."""
+    named = config or os.environ.get("OVERREAD_CONFIG")
+    file = Path(named or DEFAULT_FILE)
+    variables = {name: os.environ.get(f"OVERREAD_{name.upper()}") or None for name in Settings.model_fields}
+    layers = [
+        _checked(_read_toml(file), str(file), file.parent) if named or file.exists() else {},
+        _checked(variables, "OVERREAD_* variables"),
+        _checked(arguments, "arguments"),
+    ]
+    return Settings.model_validate({name: value for layer in layers for name, value in layer.items()})
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's first complaint as `place: reason`, without the value, which may be patient text."""
+    first = error.errors()[0]
+    reason = "is not a known name" if first["type"] == "extra_forbidden" else first["msg"]
+    return ": ".join(filter(None, [".".join(map(str, first["loc"])), reason]))
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{file}: {error.strerror}") from error
+    except ValueError as error:
+        raise ConfigError(f"{file}: not valid TOML: {error}") from error
+
+
+def _checked(values: dict[str, Any], origin: str, folder: Path | None = None) -> dict[str, Any]:
+    given = {name: value for name, value in values.items() if value is not None}
+    try:
+        settings = Settings.model_validate(given, context=folder)
+    except ValidationError as error:
+        raise ConfigError(f"{origin}: {explain(error)}") from error
+    return {name: getattr(settings, name) for name in given}

@@ -1,0 +1,1 @@
+"""From paths and frames to batches of Arrow records, whatever the job."""

@@ -1,0 +1,114 @@
+"""Records that are columns already: Parquet files and frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from overread.errors import InputError, first_line
+from overread.inputs import json_decode
+from overread.inputs.files import File
+from overread.inputs.form import KEPT, Form
+
+CHUNK_BYTES = 24 << 20
+_LIST_PLUMBING = {"list", "element", "item", "array", "bag", "array_element", "l"}
+
+
+class Parquet:
+    """One Parquet file, read a chunk at a time and only in the leaves that the form names."""
+
+    def __init__(self, file: File, form: Form) -> None:
+        self.file, self.form = file, form
+        with self._opened() as parquet:
+            self.metadata, self.schema = parquet.metadata, parquet.schema_arrow
+            paths = [parquet.schema.column(leaf).path for leaf in range(len(parquet.schema))]
+        ensure_kind(self.schema, form, file.path)
+        scalars = {field.name for field in self.schema if not pa.types.is_nested(field.type)}
+        known = form.fields.keys() | _LIST_PLUMBING | {form.wrapper}
+        self.leaves = {
+            leaf: path
+            for leaf, path in enumerate(paths)
+            if (path in scalars and form.keeps(path)) or known.issuperset(path.lower().split("."))
+        }
+        self.wraps_text = any(name.lower() == form.wrapper for name in scalars)
+        self.sizes = self._record_sizes()
+
+    def read(self, only: tuple[str, ...] | None = None) -> Iterator[pa.Table]:
+        """All that the form needs, or `only` these top-level fields."""
+        paths = list(self.leaves.values())
+        if only is not None:
+            paths = [path for path in paths if path.lower().removeprefix(f"{self.form.wrapper}.") in only] or paths[:1]
+        labels = [path for path in paths if self.form.labels.intersection(path.split("."))]
+        rows = max(1, int(CHUNK_BYTES / self.sizes.max(initial=1))) if only is None else 1 << 18
+        with self._opened(metadata=self.metadata, read_dictionary=labels) as parquet:
+            # Dictionaries inside lists cannot span row groups.
+            for group in range(self.metadata.num_row_groups):
+                for batch in parquet.iter_batches(rows, [group], paths, use_threads=False):
+                    yield conform(pa.Table.from_batches([batch]), self.form)
+
+    def _record_sizes(self) -> np.ndarray:
+        """About how many bytes each record takes in memory, judged by its row group."""
+        groups = [self.metadata.row_group(number) for number in range(self.metadata.num_row_groups)]
+        totals = [
+            sum(column.total_uncompressed_size + 4 * column.num_values for column in map(group.column, self.leaves))
+            for group in groups
+        ]
+        rows = np.array([group.num_rows for group in groups], np.int64)
+        return np.repeat(np.array(totals, np.int64) // np.maximum(rows, 1), rows)
+
+    @contextmanager
+    def _opened(self, **options: Any) -> Iterator[pq.ParquetFile]:
+        try:
+            with self.file.open_seekable() as source:
+                yield pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, **options)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{self.file.path}: not a readable Parquet file ({first_line(error)})") from error
+
+
+def is_frame(value: object) -> bool:
+    return isinstance(value, pl.LazyFrame) or hasattr(value, "__arrow_c_stream__")
+
+
+def frame_chunks(frame: Any, form: Form) -> Iterator[pa.Table]:
+    try:
+        is_polars = isinstance(frame, pl.DataFrame | pl.LazyFrame)
+        table = frame.lazy().collect().to_arrow() if is_polars else pa.table(frame)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"the frame of {form.noun} has no Arrow form: {error.args[-1]}") from error
+    ensure_kind(table.schema, form, "the frame")
+    rows = max(1, CHUNK_BYTES * len(table) // max(table.nbytes, 1))
+    for start in range(0, len(table), rows):
+        yield conform(table.slice(start, rows), form)
+
+
+def ensure_kind(schema: pa.Schema, form: Form, place: str) -> None:
+    if form.telltales.isdisjoint(name.lower() for name in schema.names) and schema.names:
+        raise InputError(f"{place}: does not hold {form.noun} (no column {' or '.join(sorted(form.telltales))})")
+
+
+def conform(table: pa.Table, form: Form) -> pa.Table:
+    """Name the columns as decoded JSON has them, and lift a wrapped record's fields to the top."""
+    columns: dict[str, pa.ChunkedArray] = {}
+    wrapped = None
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        if name.lower() == form.wrapper:
+            wrapped = values
+        elif name.lower() in form.shape:
+            columns[name.lower()] = values
+        elif form.keeps(name) and not pa.types.is_nested(values.type) and not name.startswith("__index_level_"):
+            columns[KEPT + name] = values
+    own = table.select([])
+    for name, values in columns.items():
+        own = own.append_column(name, values)
+    if wrapped is None or wrapped.null_count == len(table):
+        return own
+    if not pa.types.is_struct(wrapped.type):
+        return json_decode.unwrap(own, wrapped.combine_chunks(), form)
+    for field, values in zip(wrapped.type, wrapped.flatten(), strict=True):
+        if field.name in form.shape and field.name not in columns:
+            own = own.append_column(field.name, values)
+    return own

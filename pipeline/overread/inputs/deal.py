@@ -1,0 +1,61 @@
+"""Deal records into batches, like cards, in whatever order they arrive."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from overread.inputs.form import RECORD
+from overread.inputs.shelf import Shelf
+
+NO_BATCH = -1
+
+
+class _Share(NamedTuple):
+    ticket: int
+    start: int
+    length: int
+    is_last: bool  # of its table
+
+
+def deal(tables: Iterator[pa.Table], batch_of: np.ndarray, batches: int, shelf: Shelf) -> Iterator[list[pa.Table]]:
+    """Yield each batch's records, in batch order. `batch_of` has one entry per record of the input.
+
+    Reading stops as soon as the next batch is complete. Input in batch order therefore streams straight through, and
+    input in any other order waits on the shelf.
+    """
+    missing = np.bincount(batch_of[batch_of != NO_BATCH], minlength=batches)
+    waiting: defaultdict[int, list[_Share]] = defaultdict(list)
+    for batch in range(batches):
+        while missing[batch]:
+            table = next(tables)
+            table, owners = _sorted_by_batch(table, batch_of[table[RECORD].to_numpy()])
+            if len(table):
+                ticket = shelf.put(table)
+                for owner, start, length in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
+                    waiting[owner].append(_Share(ticket, start, length, is_last=owner == owners[-1]))
+                    missing[owner] -= length
+        yield [_collect(share, shelf) for share in waiting.pop(batch, [])]
+
+
+def _sorted_by_batch(table: pa.Table, owners: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+    order = np.argsort(owners, kind="stable")[np.count_nonzero(owners == NO_BATCH) :]
+    if len(order) and (np.diff(order) == 1).all():
+        return table.slice(order[0], len(order)), owners[order]
+    return table.take(order), owners[order]
+
+
+def _collect(share: _Share, shelf: Shelf) -> pa.Table:
+    table = shelf.get(share.ticket).slice(share.start, share.length)
+    if share.is_last:
+        shelf.drop(share.ticket)
+    return table
+
+
+def cut_into_batches(sizes: np.ndarray, most_bytes: int, most_records: int) -> np.ndarray:
+    """Batch numbers for consecutive records. A record larger than a batch gets one to itself."""
+    weights = np.maximum(sizes, most_bytes // most_records)
+    bins = (np.cumsum(weights) - 1) // most_bytes
+    return np.cumsum(np.diff(bins, prepend=bins[:1]) > 0)

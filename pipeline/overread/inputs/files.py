@@ -1,0 +1,116 @@
+"""Find the files that a path, a folder or a glob stands for."""
+
+import glob
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from overread.errors import InputError
+
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class File:
+    path: str  # absolute
+    size: int
+    version: str  # changes whenever the content may have
+    named: bool  # given by its own path, and not found in a folder or by a pattern
+    partitions: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def suffix(self) -> str:
+        return _unzipped(self.path).suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        return _unzipped(self.path).stem
+
+    @property
+    def zipped(self) -> bool:
+        return self.path.lower().endswith(".gz")
+
+    def open(self) -> pa.NativeFile:
+        return pa.input_stream(self.path, compression="gzip" if self.zipped else None)
+
+    def open_seekable(self) -> pa.NativeFile:
+        return pa.OSFile(self.path)
+
+    def ensure_unchanged(self) -> None:
+        if _describe(Path(self.path), self.named).version != self.version:
+            raise InputError(f"{self.path} changed while it was being read; run again when it is complete")
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[File]
+    passed_over: list[str]  # found, but of no readable format
+
+
+def find(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], avoid: Collection[Path] = ()) -> Listing:
+    """Each file once, in the order given. Folders and patterns do not reach into `avoid`."""
+    files: dict[str, File] = {}
+    passed_over: list[str] = []
+    expected = ", ".join(sorted(suffixes))
+    shunned = tuple(f"{os.path.abspath(path)}{os.sep}" for path in avoid)  # noqa: PTH100
+    for given in paths:
+        path = Path(given).expanduser()
+        named = path.is_file()
+        found = [_describe(match, named) for match in _expand(path)]
+        found = [file for file in found if named or not f"{file.path}{os.sep}".startswith(shunned)]
+        readable = [file for file in found if file.suffix in suffixes]
+        if not readable:
+            problem = "not a kind of file that can be read here" if named else "no file to read"
+            raise InputError(f"{given}: {problem} (expected {expected})")
+        passed_over += [file.path for file in found if file.suffix not in suffixes]
+        files |= {file.path: file for file in readable}
+    return Listing(list(files.values()), passed_over)
+
+
+def _expand(path: Path) -> Iterator[Path]:
+    # A path that exists is never a pattern, whatever brackets it holds.
+    if path.is_file():
+        yield path
+    elif path.is_dir():
+        yield from _walk(path)
+    elif matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        for match in map(Path, matches):
+            if not _is_marker(match.name):
+                yield from _expand(match)
+    else:
+        problem = "not a regular file; save it to one first" if path.exists() else "no such file or folder"
+        raise InputError(f"{path}: {problem}")
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = sorted(name for name in folders if not _is_marker(name))
+        yield from (Path(parent, name) for name in sorted(names) if not _is_marker(name))
+
+
+def _is_marker(name: str) -> bool:
+    """Hidden files, and what Spark, Hive and Delta leave beside data."""
+    return name.startswith((".", "_SUCCESS", "_temporary", "_metadata", "_common_metadata", "_committed", "_started"))
+
+
+def _describe(path: Path, named: bool) -> File:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
+    partitions = {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
+    # The change time moves even when a copy preserves the modification time.
+    version = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return File(os.path.abspath(path), status.st_size, version, named, partitions)  # noqa: PTH100 (keeps links)
+
+
+def _unzipped(path: str) -> PurePath:
+    return PurePath(path[:-3] if path.lower().endswith(".gz") else path)

@@ -1,0 +1,49 @@
+"""What a job expects of its records, and the columns that reading adds to them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+TEXT = "VARCHAR"  # takes a value of any kind, so that a wrong one can be reported and is not lost
+ID = "JSON"  # as written, which tells the number 7.0 from the text "7.0"
+NUMBER = "DOUBLE"  # quicker, but reads a wrong value as null, so only for required fields
+
+RECORD = "@record"  # position in the whole input, from 0
+PROBLEM = "@problem"  # why the record could not be decoded, or null
+AFTER_FIELD = "\t"  # in a problem, ends the name of the field that it is about
+KEPT = "@kept:"  # prefix of the top-level scalars that the form does not name
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    noun: str  # for messages: "classifications"
+    shape: Mapping[str, Any]  # fields as DuckDB's from_json takes them: TEXT, [element] or {fields}
+    telltales: frozenset[str]  # a record with none of these top-level fields is of another kind
+    surveyed: tuple[str, ...]  # the fields needed to plan batches
+    labels: frozenset[str] = frozenset()  # fields with few distinct values
+    prose: frozenset[str] = frozenset()  # fields that only a JSON string can fill
+    wrapper: str | None = None  # a key under which the record may sit, as an object or as JSON text
+    unread: frozenset[str] = frozenset()  # known top-level fields that are neither read nor kept
+    keeps_scalars: bool = False
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """Every field at any depth, with its shape."""
+        return dict(_walk(self.shape))
+
+    @cached_property
+    def unwrapped(self) -> "Form":
+        return replace(self, wrapper=None, unread=self.unread | {self.wrapper or ""})
+
+    def keeps(self, name: str) -> bool:
+        return self.keeps_scalars and name not in self.shape and name not in self.unread and name != self.wrapper
+
+
+def _walk(shape: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(shape, list):
+        yield from _walk(shape[0])
+    elif isinstance(shape, Mapping):
+        for name, inner in shape.items():
+            yield name, inner
+            yield from _walk(inner)

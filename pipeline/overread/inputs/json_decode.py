@@ -1,0 +1,174 @@
+"""Turn JSON texts into Arrow records of a given form. A text that cannot be decoded keeps its row and says why."""
+
+import json
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from overread import engine
+from overread.errors import InputError
+from overread.inputs.form import AFTER_FIELD, ID, KEPT, NUMBER, PROBLEM, Form
+
+MOST_TOP_LEVEL_FIELDS = 1000
+PARSE_BYTES = 1 << 19  # DuckDB keeps a whole piece's parse trees, which should fit the CPU's cache
+
+_FENCED = r"(?s)^[^{]*?```\w*(.*)```"
+_per_thread = threading.local()
+
+
+def decode(texts: pa.Array, form: Form) -> pa.Table:
+    texts, keys, problems = _screened(texts)
+    names = sorted(pc.unique(pc.list_flatten(keys)).to_pylist())
+    if len(names) > MOST_TOP_LEVEL_FIELDS:
+        raise InputError(f"over {MOST_TOP_LEVEL_FIELDS:,} different top-level fields: expected one object per record")
+    table = pa.Table.from_struct_array(_each(texts, f"from_json(text, {engine.literal(json.dumps(form.shape))})"))
+    for position, (name, shape) in enumerate(form.shape.items()):
+        if shape == ID:
+            table = table.set_column(position, name, _id_text(pl.Series(table[name].cast(pa.string()))))
+    table = table.append_column(PROBLEM, pc.coalesce(problems, _wrong_kinds(texts, form)))
+    for name, values in _scalars(texts, [name for name in names if form.keeps(name)]).items():
+        table = table.append_column(KEPT + name, values)
+    if form.wrapper and form.wrapper in names:
+        table = unwrap(table, _each(texts, f"json_extract_string(text, {_pointer(form.wrapper)})"), form)
+    return table
+
+
+def unwrap(outer: pa.Table, wrapped: pa.Array, form: Form) -> pa.Table:
+    """Complete records with the fields of the JSON text that each one wraps. Its own fields come first."""
+    texts = pl.Series(wrapped).cast(pl.String)
+    texts = texts.str.extract(_FENCED).fill_null(texts)
+    inner = decode(texts.to_arrow().cast(pa.large_binary()), form.unwrapped)
+    columns = dict(zip(outer.column_names, outer.columns, strict=True))
+    for name in inner.column_names:
+        values = inner[name]
+        if name == PROBLEM:
+            values = (f"{form.wrapper}{AFTER_FIELD}" + pl.Series(values)).to_arrow().cast(pa.string())
+        if name not in columns or columns[name].null_count == len(outer):
+            columns[name] = values
+        elif values.null_count < len(outer):
+            columns[name] = pc.coalesce(columns[name].cast(values.type), values)
+    return pa.table(columns)
+
+
+def _each(texts: pa.Array, expression: str) -> pa.Array:
+    if not hasattr(_per_thread, "database"):
+        _per_thread.database = engine.connect(threads=1)
+    table = pa.table({"text": texts})
+    pieces = table.to_batches(max(1, len(texts) * PARSE_BYTES // max(texts.nbytes, 1)))
+    _per_thread.database.register("texts", engine.Slot(pa.Table.from_batches(pieces, table.schema)))
+    try:
+        return engine.fetch(_per_thread.database, f"select {expression} from texts").column(0).combine_chunks()
+    finally:
+        _per_thread.database.unregister("texts")
+
+
+def _screened(raw: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """The texts with all but JSON objects made null, each one's keys, and what is wrong with the rest."""
+    keys = _each(raw, "try(json_keys(decode(text)))")
+    bad = pc.and_(raw.is_valid(), pc.invert(pc.and_kleene(keys.is_valid(), pc.match_substring_regex(raw, r"^\s*\{"))))
+    bad = bad.fill_null(False)
+    problems = pa.nulls(len(raw), pa.string())
+    if bad.true_count:
+        reasons = [_diagnosis(text) for text in raw.filter(bad).to_pylist()]
+        problems = pc.replace_with_mask(problems, bad, pa.array(reasons, pa.string()))
+        raw = pc.if_else(bad, None, raw)
+    return raw.view(pa.large_string()), keys, problems
+
+
+def _diagnosis(text: bytes) -> str:
+    try:
+        json.loads(text.decode().strip())
+    except UnicodeDecodeError:
+        return "is not UTF-8 text"
+    except json.JSONDecodeError as error:
+        return f"is not JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1} of the record)"
+    except (RecursionError, ValueError):
+        return "is not JSON that can be read"
+    return "is not valid JSON" if text.lstrip().startswith(b"{") else "is not a JSON object"
+
+
+def _wrong_kinds(texts: pa.Array, form: Form) -> pa.Array:
+    """from_json reads a list of the wrong kind as an absent one, any value as text, and `true` as 1.
+
+    A pattern finds the few records where that may have happened, and only those are parsed again.
+    """
+    problems = pa.nulls(len(texts), pa.string())
+    records, (containers, numbers) = pl.Series(texts), _suspicious(form)
+    found = records.str.contains(containers)
+    if records.str.contains("true|false").any():
+        found |= records.str.contains(numbers)
+    suspects = found.fill_null(False).to_arrow()
+    if not suspects.true_count:
+        return problems
+    reasons = [_first_wrong_kind(text, form) for text in texts.filter(suspects).to_pylist()]
+    return pc.replace_with_mask(problems, suspects, pa.array(reasons, pa.string()))
+
+
+@cache
+def _suspicious(form: Form) -> tuple[str, str]:
+    def key(names: Iterable[str]) -> str:
+        return rf'(?-u:\b)(?:{"|".join(names) or "@@@@"})"\s*:\s*'
+
+    lists = key(name for name, shape in form.fields.items() if isinstance(shape, list))
+    numbers = key(name for name, shape in form.fields.items() if shape == NUMBER)
+    return rf'{lists}[^\[n\s]|{key(form.prose)}[^"n\s]', f"{numbers}[tf]"
+
+
+def _first_wrong_kind(text: str, form: Form) -> str | None:
+    def wrong(value: Any, shape: Any, path: str) -> Iterator[str]:
+        if isinstance(shape, list) and isinstance(value, list):
+            for position, item in enumerate(value):
+                yield from wrong(item, shape[0], f"{path}[{position}]")
+        elif isinstance(shape, Mapping) and isinstance(value, dict):
+            for name in shape:
+                if value.get(name) is not None:
+                    yield from wrong(value[name], shape[name], f"{path}.{name}".lstrip("."))
+        elif isinstance(shape, list):
+            yield f"{path}{AFTER_FIELD}is not a list"
+        elif shape == NUMBER and isinstance(value, bool):
+            yield f"{path}{AFTER_FIELD}is not a number"
+        elif path.rpartition(".")[2] in form.prose and not isinstance(value, str):
+            yield f"{path}{AFTER_FIELD}is not text"
+
+    try:
+        return next(wrong(json.loads(text, parse_constant=lambda _: None), form.shape, ""), None)
+    except (RecursionError, ValueError):
+        return _diagnosis(text.encode())
+
+
+def _id_text(written: pl.Series) -> pa.Array:
+    number = written.str.extract(r"^(-?[0-9][0-9.e+-]*)$").str.strip_suffix(".0")
+    text = written.set(~written.str.starts_with('"').fill_null(True), None).str.json_decode(pl.String)
+    return number.fill_null(text).to_arrow()
+
+
+def _scalars(texts: pa.Array, names: list[str]) -> dict[str, pa.Array]:
+    """The named top-level values, typed as JSON has them. Objects and lists are left out."""
+    if not names:
+        return {}
+    found = _each(texts, f"json_extract(text, [{', '.join(map(_pointer, names))}])::varchar[]")
+    columns = {}
+    for position, name in enumerate(names):
+        values = pl.Series(pc.list_element(found, position))
+        values = values.set(values.str.contains(r"^(\[|\{|null$)").fill_null(False), None)
+        if values.count():
+            columns[name] = _typed(values).to_arrow()
+    return columns
+
+
+def _typed(values: pl.Series) -> pl.Series:
+    if values.is_in(["true", "false"]).all():
+        return values == "true"
+    for number in (pl.Int64, pl.Float64):
+        if (numbers := values.cast(number, strict=False)).count() == values.count():
+            return numbers
+    return values.str.json_path_match("$")
+
+
+def _pointer(key: str) -> str:
+    return engine.literal("/" + key.replace("~", "~0").replace("/", "~1"))

@@ -1,0 +1,43 @@
+"""Threads for work that leaves the interpreter: polars, pyarrow and DuckDB all release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_DEFAULT_WORKERS = 8  # each holds a batch, so memory grows with them
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MOST_DEFAULT_WORKERS)
+
+
+def map_ahead(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int,
+    on_abort: Callable[[], None] = lambda: None,
+) -> Generator[Result, None, None]:
+    """`map` on threads, in order, drawing from `items` only one ahead of the workers.
+
+    On an error or Ctrl-C, `on_abort` may hurry the running calls, which are then waited for.
+    """
+    running: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    except BaseException:
+        on_abort()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
