@@ -1,0 +1,1 @@
+"""One client for every job, and one small file for each provider."""

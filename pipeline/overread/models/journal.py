@@ -1,0 +1,109 @@
+"""The reply cache and the log of calls.
+
+Both are in SQLite, which can save each reply as it arrives, so a killed run loses only the calls in flight.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from overread.errors import StoreError
+from overread.models.exchange import Usage
+from overread.store import writer
+from overread.store.layout import Store
+from overread.store.schema import SCHEMAS
+
+_CALLS = SCHEMAS["model_calls"]
+_SETUP = f"""
+pragma journal_mode = wal;
+pragma synchronous = normal;
+pragma secure_delete = on;
+create table if not exists replies (key text primary key, item text, text text, model_version text);
+create table if not exists calls (number integer primary key autoincrement, {", ".join(_CALLS.names)});
+"""
+
+
+class Call(NamedTuple):
+    item: str
+    model: str
+    outcome: str
+    usage: Usage
+    seconds: float = 0.0
+    cached: bool = False
+
+
+class Journal:
+    """With no store, it lasts as long as the object does."""
+
+    def __init__(self, store: Store | None, run_id: int | None = None) -> None:
+        self._store, self._run_id = store, run_id
+        self._lock = threading.RLock()
+        self._path = store.root / "model_cache.sqlite" if store else None
+        if self._path:
+            self._path.touch(mode=0o600)
+        self._database = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
+        with self.transaction() as database:
+            database.executescript(_SETUP)
+            # Numbers go on from the published ones, even if the cache file was deleted.
+            database.execute("insert or ignore into calls (number) values (?)", [self._last_published()])
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.publish()
+        finally:
+            self._database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._database:
+                yield self._database
+        except sqlite3.Error as error:
+            raise StoreError(f"{self._path}: {error}") from error
+
+    def replies(self, keys: Sequence[str]) -> list[tuple[str, str | None] | None]:
+        """The text and model version cached under each key."""
+        with self.transaction() as database:
+            query = "select text, model_version from replies where key = ?"
+            return [database.execute(query, [key]).fetchone() for key in keys]
+
+    def remember(self, key: str, text: str, call: Call) -> None:
+        with self.transaction() as database:
+            row = [key, call.item, text, call.usage.model_version]
+            database.execute("insert or replace into replies values (?, ?, ?, ?)", row)
+            self.log([call])
+
+    def log(self, calls: Iterable[Call]) -> None:
+        with self.transaction() as database:
+            insert = f"insert into calls values (null, {', '.join(f':{name}' for name in _CALLS.names)})"
+            database.executemany(insert, map(self._row, calls))
+
+    def publish(self) -> None:
+        """Move the logged calls, a killed run's too, into the store's `model_calls` table."""
+        with self.transaction() as database:
+            if self._store:
+                unpublished = "select * from calls where number > ? order by number"
+                if rows := database.execute(unpublished, [self._last_published()]).fetchall():
+                    numbers, *columns = zip(*rows, strict=True)
+                    table = pa.table(dict(zip(_CALLS.names, map(list, columns), strict=True)))
+                    writer.write(self._store, "model_calls", f"{numbers[-1]:018d}", table)
+            database.execute("delete from calls")
+
+    def _last_published(self) -> int:
+        return max(map(int, self._store.commits("model_calls") if self._store else []), default=0)
+
+    def _row(self, call: Call) -> dict[str, Any]:
+        called_at = int((time.time() - call.seconds) * 1e6)
+        return (
+            call._asdict()
+            | vars(call.usage)
+            | {"tokens": call.usage.tokens, "run_id": self._run_id, "called_at": called_at}
+        )

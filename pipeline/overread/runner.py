@@ -1,0 +1,165 @@
+"""What every job shares: the store's lock, the run's record, and batches -> work -> commit."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import polars as pl
+import pyarrow as pa
+
+from overread.config import Settings
+from overread.errors import StoreError
+from overread.models.client import ModelClient
+from overread.models.journal import Journal
+from overread.models.spec import ModelSpec
+from overread.progress import Observer
+from overread.store import writer
+from overread.store.layout import Store
+from overread.store.schema import SCHEMAS, Family
+from overread.store.views import Views
+from overread.threads import default_workers, map_ahead
+
+Batch = TypeVar("Batch", bound="Counted")
+Worked = TypeVar("Worked")
+Tables = Mapping[str, pa.Table]
+
+
+class Counted(Protocol):
+    def __len__(self) -> int: ...
+
+
+@dataclass
+class Tally:
+    """How a run's input stands, including the items that it had no need to do again."""
+
+    records: int = 0  # input rows
+    items: int = 0  # distinct ids among them
+    processed: int = 0
+    pending: int = 0
+    counts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        totals = {"records": self.records, "items": self.items, "processed": self.processed}
+        return totals | {
+            "unchanged": self.items - self.processed,
+            "pending": self.pending,
+            **self.counts,
+            "notes": self.notes,
+        }
+
+
+class Run:
+    def __init__(self, family: Family, settings: Settings, scratch: Path, observer: Observer) -> None:
+        self.family, self.settings, self.scratch, self.observer = family, settings, scratch, observer
+        self.store = Store(settings.store)
+        self.workers = settings.workers or default_workers()
+        self.client: ModelClient | None = None
+        self.tally = Tally()
+        self.run_id = 1 + max((int(name.split("-")[0]) for name in self.store.commits("runs")), default=0)
+        self.started_at = datetime.now(UTC)
+        self.is_recorded = False
+        self._commits = 0
+
+    def latest(self) -> pl.DataFrame:
+        """For each stored item: the run that holds its result, and its fingerprint if that result is finished."""
+        key, head = self.family.key, self.family.head
+        if not self.store.commits(head):
+            return pl.DataFrame(schema={key: pl.String, "replaces_run_id": pl.Int32, "done_as": pl.Int64})
+        with Views(self.store) as views:
+            done_as = f"case when not ({self.family.unfinished}) then fingerprint end"
+            return views.frame(f"select {key}, run_id as replaces_run_id, {done_as} as done_as from {head}")
+
+    def process(
+        self,
+        batches: Iterable[Batch],
+        work: Callable[[Batch], Worked],
+        finish: Callable[[Worked, Callable[[int], None]], Tables],
+    ) -> None:
+        """Commit each batch as soon as it is done.
+
+        `work` is a pure function of its batch. `finish` may ask the model, and may report items done along the way.
+        """
+
+        def complete(numbered: tuple[int, Batch]) -> int:
+            number, batch = numbered
+            with self.observer.share(len(batch)) as advance:
+                tables = finish(work(batch), advance)
+            stamped = {name: self._stamped(table) for name, table in tables.items()}
+            writer.commit(self.store, self.family, f"{self.run_id:06d}-{number:06d}", stamped)
+            if self.client:
+                self.client.journal.publish()
+            return len(tables.get(self.family.head, ()))
+
+        def hurry() -> None:
+            if self.client:
+                self.client.halt("the run was interrupted", abandon=True)
+
+        if not self.is_recorded:
+            self.record("running")
+        # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
+        workers = max(self.workers, 3) if self.client else self.workers
+        with closing(map_ahead(complete, self._numbered(batches), workers, hurry)) as done:
+            for count in done:
+                self.tally.processed += count
+
+    def record(self, state: str) -> None:
+        row = {
+            **vars(self.tally),
+            "run_id": self.run_id,
+            "job": self.family.job,
+            "state": state,
+            "started_at": self.started_at,
+            "finished_at": None if state == "running" else datetime.now(UTC),
+            "counts": json.dumps(self.tally.counts),
+            "settings": self.settings.model_dump_json(exclude_none=True),
+        }
+        _write_run(self.store, row)
+        self.is_recorded = True
+
+    def _numbered(self, batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
+        for batch in batches:
+            self._commits += 1
+            yield self._commits, batch
+
+    def _stamped(self, table: pa.Table) -> pa.Table:
+        return table.append_column("run_id", pa.repeat(pa.scalar(self.run_id, pa.int32()), len(table)))
+
+
+@contextmanager
+def start_run(family: Family, settings: Settings, model: ModelSpec | None, observer: Observer) -> Iterator[Run]:
+    store = Store(settings.store)
+    with ExitStack() as resources:
+        scratch = resources.enter_context(writer.writing(store, family.job))
+        _close_abandoned(store)
+        run = Run(family, settings, scratch, observer)
+        if model:
+            journal = resources.enter_context(Journal(store, run.run_id))
+            run.client = resources.enter_context(ModelClient(model, settings, journal, observer))
+        try:
+            yield run
+        except BaseException as error:
+            if run.is_recorded:
+                with suppress(StoreError):  # the disk may be what failed
+                    run.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+            raise
+        run.record("incomplete" if run.tally.pending else "complete")
+
+
+def _close_abandoned(store: Store) -> None:
+    """The lock is ours, so a run that never recorded its end was killed."""
+    commits = store.commits("runs")
+    for name in commits:
+        if name.endswith("-start") and name.replace("-start", "-end") not in commits:
+            _write_run(
+                store, pl.read_parquet(store.file("runs", name), glob=False).row(0, named=True) | {"state": "killed"}
+            )
+
+
+def _write_run(store: Store, row: dict[str, Any]) -> None:
+    name = f"{row['run_id']:06d}-{'start' if row['state'] == 'running' else 'end'}"
+    writer.write(store, "runs", name, pa.Table.from_pylist([row], SCHEMAS["runs"]))

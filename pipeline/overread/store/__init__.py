@@ -1,0 +1,1 @@
+"""Results as plain, immutable Parquet files, and SQL views over them."""

@@ -1,0 +1,119 @@
+"""The one writer of a store."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from overread.errors import StoreError
+from overread.store.disk import UNFINISHED, atomically, disk_errors
+from overread.store.layout import Store
+from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS, Family
+
+_LOCK, _HOLDER, _SCRATCH = "writer.lock", "writer.txt", "scratch"
+
+
+@contextmanager
+def writing(store: Store, purpose: str) -> Iterator[Path]:
+    """Hold the store's lock, and lend a private scratch folder. The system frees the lock if the process dies."""
+    create(store)
+    lock, holder, scratch = FileLock(store.root / _LOCK, mode=0o600), store.root / _HOLDER, store.root / _SCRATCH
+    try:
+        with disk_errors(store.root):
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            if not lock.is_locked:
+                name = holder.read_text() if holder.exists() else "another process"
+                raise StoreError(f"{store.root} is being written by {name}; try again when it has finished")
+            _sweep(store)
+            with atomically(holder) as note:
+                note.write_text(_introduce(purpose))
+            scratch.mkdir(mode=0o700)
+            yield scratch
+    finally:
+        if lock.is_locked:
+            shutil.rmtree(scratch, ignore_errors=True)
+            lock.release()
+
+
+def create(store: Store) -> None:
+    store.ensure_readable()
+    with disk_errors(store.root):
+        store.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not store.marker.exists():
+            # A writer clears its scratch folder and stray table files, so it must not move in with someone's data.
+            if any(not path.name.startswith(".") and path.name != "lost+found" for path in store.root.iterdir()):
+                raise StoreError(f"{store.root} holds other files; give --store a new or empty folder")
+            with atomically(store.marker) as marker:
+                marker.write_text(json.dumps({"version": FORMAT_VERSION}))
+        for table in SCHEMAS:
+            (store.root / table).mkdir(mode=0o700, exist_ok=True)
+
+
+def commit(store: Store, family: Family, name: str, tables: Mapping[str, pa.Table]) -> None:
+    """Make one batch's results visible, all at once. The head comes last in `family.tables`."""
+    for table in family.tables:
+        if table in tables and len(tables[table]):
+            write(store, table, name, tables[table])
+
+
+def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
+    rows = _as_declared(rows, SCHEMAS[table])
+    texts = [field.name for field in rows.schema if _is_text(field.type)]
+    lists = [f"{field.name}.list.element" for field in rows.schema if pa.types.is_list(field.type)]
+    with atomically(store.file(table, name)) as file:
+        # Dictionaries and statistics cost time, so they go only where they pay.
+        pq.write_table(
+            rows,
+            file,
+            store_schema=False,
+            use_dictionary=texts + lists,
+            dictionary_pagesize_limit=64 << 20,  # the mixture repeats the segments' snippets
+            write_statistics=["run_id", "replaces_run_id"],
+            write_batch_size=1 << 14,
+        )
+
+
+def _as_declared(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The declared columns in their order and types, with absent ones null, followed by any kept columns."""
+    given = dict(zip(rows.column_names, rows.columns, strict=True))
+    columns = {}
+    for field in schema:
+        values = given.pop(field.name) if field.name in given else pa.nulls(len(rows), field.type)
+        # Parquet has one kind of text, so text need not be converted from Arrow's several.
+        columns[field.name] = values if _is_text(values.type) and _is_text(field.type) else values.cast(field.type)
+    return pa.table(columns | given)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) or kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _sweep(store: Store) -> None:
+    """Remove what a killed writer left half done."""
+    shutil.rmtree(store.root / _SCRATCH, ignore_errors=True)
+    for family in FAMILIES:
+        committed = set(store.commits(family.head))
+        for table in family.tables:
+            for name in set(store.commits(table)) - committed:
+                store.file(table, name).unlink()
+            for file in (store.root / table).glob(f".*{UNFINISHED}"):
+                file.unlink()
+
+
+def _introduce(purpose: str) -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # containers often run as a number with no name
+        user = str(os.getuid())
+    since = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    return f"`overread {purpose}` (pid {os.getpid()}, {user}@{socket.gethostname()}, since {since})"
