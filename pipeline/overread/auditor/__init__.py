@@ -1,0 +1,1 @@
+"""The classification audit: flatten -> derive -> judge -> repair -> review -> decide."""

@@ -1,0 +1,127 @@
+"""The audit, from Python."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pydantic import BaseModel
+
+from overread.auditor import pages as page_columns
+from overread.auditor.catalogue import load_rules
+from overread.auditor.decide import decide, number_issues
+from overread.auditor.examine import Batch, Examiner
+from overread.auditor.forms import CLASSIFICATIONS, PAGES
+from overread.auditor.job import run_audit, this_input
+from overread.config import Severity, load_settings
+from overread.errors import InputError
+from overread.inputs import json_decode
+from overread.inputs.form import RECORD, Form
+from overread.inputs.reader import Input
+from overread.progress import Observer
+from overread.store.layout import Store
+from overread.store.views import Views
+
+Document = Mapping[str, Any] | BaseModel | str | bytes  # an object, or its JSON text
+
+
+@dataclass(frozen=True)
+class AuditRun:
+    """The current result of every document in the input, including those that were unchanged."""
+
+    run_id: int
+    audits: pl.DataFrame
+    issues: pl.DataFrame
+    repairs: pl.DataFrame
+    summary: dict[str, Any]
+
+    @property
+    def complete(self) -> bool:
+        return not self.summary["pending"]
+
+
+class Location(BaseModel):
+    segment_index: int | None
+    document_type: str | None
+    field: str | None
+
+
+class Issue(BaseModel):
+    rule: str
+    ig_id: str
+    issue_id: str
+    agent: str
+    severity: Severity
+    location: Location
+    message: str
+    suggested_fix: str | None
+    auto_fixable: bool
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Issue":
+        return cls.model_validate({**row, "location": row})
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump()
+
+
+def audit(inputs: Input, pages: Input | None = None, *, config: str | Path | None = None, **settings: Any) -> AuditRun:
+    """Audit classifications into the store. Any setting, such as `model` or `store`, may be given by name."""
+    chosen = load_settings(config, **settings)
+    outcome = run_audit(inputs, pages, chosen, Observer())
+    with Views(Store(chosen.store)) as views:
+        audits, issues, repairs = (
+            views.frame(f"from {this_input(views, outcome.run_id, outcome.tally, outcome.doc_ids, table)}")
+            for table in ("audits", "issues", "repairs")
+        )
+    return AuditRun(outcome.run_id, audits, issues, repairs, outcome.tally.summary())
+
+
+def validate(
+    classification: Document, bundle: Document | None = None, *, config: str | Path | None = None, **settings: Any
+) -> tuple[list[Issue], float]:
+    """One document's issues and consistency score, by the rules alone and with no store."""
+    chosen = load_settings(config, **settings)
+    examiner = Examiner(load_rules(chosen, bundle is not None), chosen.policy, bundle is not None)
+    flat, findings = examiner.inspect(examiner.read(batch_of_one(classification, bundle)))
+    issues = number_issues(findings.with_columns(repaired=False), examiner.rules)
+    scores = decide(flat.documents.select("doc", pending_reason=None), issues, chosen.policy)
+    return [Issue.of(row) for row in issues.iter_rows(named=True)], scores["consistency_score"].item()
+
+
+def batch_of_one(classification: Document, bundle: Document | None) -> Batch:
+    record = _decoded(classification, CLASSIFICATIONS)
+    plan = pl.DataFrame({RECORD: 0, "doc_id": record["doc_id"][0].as_py() or "document", "source": "classification"})
+    absent = {"source_line": pl.Int64, "source_row": pl.Int64, "conflict": pl.String, "done_as": pl.Int64}
+    plan = plan.with_columns(*(pl.lit(None, kind).alias(name) for name, kind in absent.items()), records=1)
+    if bundle is None:
+        return Batch(plan, [record], [])
+    pages = (
+        _decoded(bundle, PAGES)
+        .append_column(page_columns.OWNER, [[0]])
+        .append_column(page_columns.SOURCE, [["bundle"]])
+    )
+    for name in (page_columns.LINE, page_columns.ROW):
+        pages = pages.append_column(name, pa.nulls(1, pa.int64()))
+    return Batch(plan, [record], [pages])
+
+
+def _decoded(document: Document, form: Form) -> pa.Table:
+    if isinstance(document, BaseModel):
+        document = document.model_dump_json()
+    if not isinstance(document, str | bytes):
+        try:
+            document = json.dumps(document, default=_plain)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"the {form.noun} cannot be written as JSON: {error}") from error
+    return json_decode.decode(pa.array([document], pa.large_binary()), form)
+
+
+def _plain(value: Any) -> Any:
+    """What a row of a frame may hold besides JSON's own types."""
+    if isinstance(value, Path):
+        raise TypeError("a path was given where its content is expected; `audit` reads files")
+    return dict(value) if isinstance(value, Mapping) else value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,18 @@
+"""Everything that the store holds about one document."""
+
+from typing import Any
+
+from overread.store.views import Views
+
+_GRAVEST_FIRST = {"BLOCKER": 0, "MAJOR": 1, "MINOR": 2}
+
+
+def look_up(views: Views, doc_id: str) -> dict[str, Any] | None:
+    found = views.item("audits", doc_id, ("segments", "composition", "mixture", "evidence", "issues", "repairs"))
+    if found is None:
+        return None
+    composition = found.pop("composition")
+    for segment in found["segments"]:
+        segment["composition"] = [row for row in composition if row["segment_position"] == segment["segment_position"]]
+    found["issues"].sort(key=lambda issue: _GRAVEST_FIRST[issue["severity"]])
+    return found

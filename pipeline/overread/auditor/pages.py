@@ -1,0 +1,65 @@
+"""A batch's page text, from table rows or bundles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+import pyarrow as pa
+
+from overread.auditor.flat import Flat
+from overread.inputs.fields import Rows
+from overread.inputs.form import RECORD
+
+# Added to page records before they are dealt.
+OWNER = "@owner"  # the record number of the classification
+SOURCE, LINE, ROW = "@source", "@line", "@row"
+
+MOST_PAGES = 100_000
+
+
+def attach_pages(flat: Flat, tables: Sequence[pa.Table]) -> Flat:
+    """Give each document its pages, and the page count that they show."""
+    if not tables:
+        return flat
+    records = Rows.of(tables)
+    origins = pl.DataFrame(pa.concat_tables(table.select([OWNER, SOURCE, LINE, ROW]) for table in tables))
+    numbers = flat.documents[RECORD]
+    docs = origins[OWNER].replace_strict(numbers, pl.int_range(len(flat), dtype=pl.Int32, eager=True))
+
+    bundled = records.items("pages")
+    single, inner = _pages(records, docs), _pages(bundled, docs)
+    records.note(single["page_num"].is_null() & ~bundled.listed, "page_num", "is missing")
+    bundled.note(inner["page_num"].is_null(), "page_num", "is missing")
+    stated = pl.DataFrame({"doc": docs, "page_num": records.whole("total_pages")})
+    pages, clashes = _once_each(pl.concat([single, inner]).drop_nulls("page_num"))
+
+    faults = pl.concat([records.faults().unique(["record", "field"], keep="first", maintain_order=True), clashes])
+    places = origins[faults["record"]].select(source=pl.col(SOURCE).cast(pl.String), source_line=LINE, source_row=ROW)
+    faults = faults.with_columns(doc=docs.gather(faults["record"])).drop("record").hstack(places)
+
+    last = pl.concat([pages.select("doc", "page_num"), stated]).group_by("doc").max()
+    counted = pl.repeat(None, len(flat), dtype=pl.Int64, eager=True).scatter(last["doc"], last["page_num"])
+    return replace(
+        flat,
+        documents=flat.documents.with_columns(total_pages=pl.coalesce(counted, "total_pages")),
+        pages=pages.drop("record"),
+        faults=pl.concat([flat.faults, faults], how="diagonal"),
+    )
+
+
+def _pages(rows: Rows, docs: pl.Series) -> pl.DataFrame:
+    numbers = rows.whole("page_num")
+    rows.note(numbers < 1, "page_num", "is below 1, but pages are numbered from 1")
+    rows.note(numbers > MOST_PAGES, "page_num", f"is over the limit of {MOST_PAGES:,} pages")
+    text = rows.text("text").fill_null("")
+    return pl.DataFrame({"doc": docs.gather(rows.record), "page_num": numbers, "text": text, "record": rows.record})
+
+
+def _once_each(pages: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Pages in order with exact repeats dropped, and a fault for each page that was given with two texts."""
+    pages = pages.sort("doc", "page_num", maintain_order=True)
+    again = pages.select((pl.col("doc").diff() == 0) & (pl.col("page_num").diff() == 0)).to_series().fill_null(False)
+    clashes = pages.filter(again & (pages["text"] != pages["text"].shift())) if again.any() else pages.clear()
+    problem = pl.format("{} is given more than once, with different text", "page_num")
+    faults = clashes.select("record", field=pl.lit("page_num"), problem=problem, label=pl.lit(None, pl.String))
+    return pages.filter(~again), faults

@@ -1,0 +1,126 @@
+"""Model review of the documents that the rules let through."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, Field, create_model
+
+from overread.auditor.catalogue import Rule
+from overread.auditor.flat import Flat
+from overread.auditor.labels import TYPES
+from overread.auditor.prompt import Dossier, dossiers, instructions
+from overread.models.client import ModelClient
+from overread.models.exchange import Failure, Request
+
+MOST_FINDINGS = 20
+MOST_HALVINGS = 3  # of a prompt that the server says is too long: its window may be smaller than configured
+PASSAGE_AGREEMENT = 0.8
+
+_FOUND = pl.Schema(
+    {"doc": pl.Int32, "rule": pl.String, "segment_index": pl.Int64, "page": pl.Int64}
+    | dict.fromkeys(["document_type", "passage", "message", "suggested_fix"], pl.String)
+)
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    findings: pl.DataFrame
+    outcomes: dict[str, str | None]  # by doc_id: None if the review finished, and otherwise why it did not
+
+
+class Reviewer:
+    def __init__(self, rules: Sequence[Rule], client: ModelClient) -> None:
+        self._rules = {rule.name: rule for rule in rules if rule.model and rule.enabled}
+        self._client = client
+        self.system = instructions(list(self._rules.values()))
+        self.reply_type = _reply_type(list(self._rules))
+
+    def review(self, flat: Flat, advance: Callable[[int], None]) -> Reviewed:
+        """Findings hold the row numbers of `flat`."""
+        outcomes: dict[str, str | None] = {}
+        found: list[dict[str, Any]] = []
+        room = self._client.model.prompt_characters - len(self.system)
+        parts = [part for dossier in dossiers(flat) for part in dossier.split(room)]
+        for halvings in range(MOST_HALVINGS + 1):
+            answers = self._client.ask([self._request(part) for part in parts], advance)
+            again: list[Dossier] = []
+            for part, answer in zip(parts, answers, strict=True):
+                outcomes.setdefault(part.doc_id, None)
+                if not isinstance(answer, Failure):
+                    found += _rows(part, answer)
+                    continue
+                halves = list(part.split(len(str(part)) * 3 // 5)) if answer.outcome == "too_long" else []
+                if len(halves) > 1 and halvings < MOST_HALVINGS:
+                    again += halves
+                else:
+                    outcomes[part.doc_id] = answer.detail
+            if not (parts := again):
+                break
+        return Reviewed(pl.DataFrame(found, _FOUND), outcomes)
+
+    def news(self, found: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+        """The model's findings that it has not made already, and no rule has."""
+        per_type = pl.col("rule").is_in([rule.name for rule in self._rules.values() if rule.per_type])
+        subject = pl.when(per_type).then("document_type").otherwise(pl.lit("")).alias("subject")
+        place = ["doc", "rule", "segment_index", "subject"]
+        found, known = found.with_columns(subject), known.with_columns(subject)
+        found = found.unique(place, keep="first", maintain_order=True).join(known, on=place, how="anti")
+        # A rule's finding about the whole document covers each of its segments.
+        found = found.join(known.filter(pl.col("segment_index").is_null()), on=["doc", "rule", "subject"], how="anti")
+        return found.drop("subject").with_columns(found_by=pl.lit("model"), repaired=False)
+
+    def _request(self, part: Dossier) -> Request[Any]:
+        return Request(part.doc_id, self.system, str(part), self.reply_type, lambda reply: _objection(part, reply))
+
+
+def _reply_type(rules: list[str]) -> type[BaseModel]:
+    # The passage comes first, so that the model looks before it judges.
+    fields: dict[str, Any] = {
+        "segment": int,
+        "page": int,
+        "passage": str,
+        "rule": Literal[tuple(rules)],
+        "document_type": Literal[TYPES],
+        "message": str,
+        "suggested_fix": str,
+    }
+    finding: Any = create_model("Finding", **fields)
+    return create_model("Review", findings=(list[finding], Field(max_length=MOST_FINDINGS)))
+
+
+def _objection(part: Dossier, reply: Any) -> str | None:
+    """One invented finding spoils the reply. Dropping it alone would turn a confused model into an ACCEPT."""
+    for finding in reply.findings:
+        if _page_of(part, finding) is None:
+            return "a finding's passage is not in the pages of the segment that it names"
+        if not finding.message.strip():
+            return "a finding has no message"
+    return None
+
+
+def _rows(part: Dossier, reply: Any) -> Iterator[dict[str, Any]]:
+    indexes = {section.position: section.segment_index for section in part.sections}
+    for finding in reply.findings:
+        place = {"doc": part.doc, "segment_index": indexes[finding.segment], "page": _page_of(part, finding)}
+        yield finding.model_dump(exclude={"segment"}) | place
+
+
+def _page_of(part: Dossier, finding: Any) -> int | None:
+    """Where in its segment the passage is, allowing for stitching. The stated page is tried first."""
+    pages = [page for section in part.sections if section.position == finding.segment for page in section.pages]
+    quoted = _words(finding.passage)
+    for number, text in sorted(pages, key=lambda page: page[0] != finding.page) if quoted else ():
+        words = _words(text)
+        pairs = set(pairwise(words))
+        covered = {at + side for at, pair in enumerate(pairwise(quoted)) if pair in pairs for side in (0, 1)}
+        if len(covered) >= PASSAGE_AGREEMENT * len(quoted) or (len(quoted) == 1 and quoted[0] in words):
+            return number
+    return None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())

@@ -1,0 +1,67 @@
+"""What a snippet and its anchors look like, with no page to compare them to.
+
+This is in polars because its regex engine is several times faster than DuckDB's. The rules read the flags.
+"""
+
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import polars as pl
+
+from overread.auditor.flat import Flat
+from overread.config import Policy
+
+_EDGE = r"(?-u:\b)"  # the ASCII word boundary keeps the engine on its fast path
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE = (
+    r"(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}"
+    rf"|{_MONTH} (?:[0-9]{{1,2}}(?:st|nd|rd|th)?,? )?[0-9]{{4}}|[0-9]{{1,2}}[- ]{_MONTH}[-, ]+[0-9]{{2,4}})"
+)
+_GAP = r"[\s:\#.=()-]*"
+_HEADER = rf"""(?ix) {_EDGE} (?:
+      (?:page|pg\.?) {_GAP} [0-9]+ \s* (?:of|/) \s* [0-9]
+    | (?:fax|facsimile) {_GAP} (?:(?:no|number|to|from) {_GAP})? \+? [0-9] (?:[\s().-]*[0-9]){{6}}
+    | (?:mrn|mr\s?\#|medical\ record\ (?:number|no|\#))
+        (?: \s*[:\#] | {_GAP} [0-9] | [\s.=-]+ [a-z]{{1,4}}-?[0-9]{{4}} )
+    | (?:dob|d\.o\.b|date\ of\ birth|birth\ ?date) (?: \.?\s*: | {_GAP} (?-x:{_DATE}) )
+) | ^ \W* page \s+ [0-9]+ \W* $"""
+_GENERIC_WORDS = "(?:the )?patient|patient (?:name|id)|pt|name|date|dob|date of birth|mrn|page|report|document|the"
+_PAGE_NUMBER = r"(?:page|pg|p)?\.? ?[0-9]+(?: ?(?:of|/) ?[0-9]+)?"
+_GENERIC_ANCHOR = rf"(?i)^[\s:#.,-]*(?:{_GENERIC_WORDS}|{_DATE}|{_PAGE_NUMBER}|)[\s:#.,-]*$"
+
+
+def describe_snippets(flat: Flat, policy: Policy) -> Flat:
+    snippets, anchors, most = flat.evidence["snippet"], pl.col("anchors_found"), policy.snippet_words_max
+    is_vague = snippets.str.contains(_vague())
+    evidence = flat.evidence.with_columns(
+        is_vague=is_vague,
+        is_blank=_matches(snippets, r"^\s*$", is_vague),
+        is_header=_matches(snippets, _HEADER, snippets.str.contains("[0-9]|MRN|DOB")),
+        is_too_long=_matches(snippets, rf"^\s*(?:\S+\s+){{{most}}}\S", _possible_spaces(snippets) >= most),
+        has_generic_anchor=anchors.list.eval(pl.element().str.contains(_GENERIC_ANCHOR)).list.any(),
+        anchor_count=anchors.list.len(),
+    )
+    return replace(flat, evidence=evidence)
+
+
+def _matches(snippets: pl.Series, pattern: str, suspects: pl.Series) -> pl.Series:
+    """Spend a costly pattern only on the snippets that a cheap test could not clear."""
+    return suspects.clone().scatter(suspects.arg_true(), snippets.filter(suspects).str.contains(pattern))
+
+
+def _possible_spaces(snippets: pl.Series) -> pl.Series:
+    """At least each snippet's number of spaces: as signed bytes, ASCII's and all non-ASCII are 32 or less."""
+    _, offsets, text = snippets.to_arrow().buffers()
+    is_space = np.append(np.frombuffer(text, np.int8) <= ord(" "), False)
+    return pl.Series(np.add.reduceat(is_space, np.frombuffer(offsets, np.int64)[: len(snippets)], dtype=np.uint32))
+
+
+@cache
+def _vague() -> str:
+    """A lone word, or nothing but gene names. Capitals alone prove nothing: headings are written in them too."""
+    lines = (files("overread.auditor") / "genes.txt").read_text("utf-8").splitlines()
+    known = "|".join(symbol for line in lines if not line.startswith("#") for symbol in line.split())
+    gene = rf"(?:(?i-u:{known})|[A-Z]{{2,6}}[0-9][A-Z0-9]{{0,4}}(?:[-/][0-9])?)"
+    return rf"^\s*(?:\S{{0,40}}|[\s(\[]*{gene}(?:[\s,;/&+|-]+(?:(?:and|or)\s+)?{gene})*[\s.,;)\]]*)\s*$"

@@ -1,0 +1,97 @@
+"""A derived batch as Arrow tables: the ones that rules query, and the ones that are stored."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from overread.auditor.derive import PLACES
+from overread.auditor.flat import Flat
+from overread.auditor.labels import TYPE
+from overread.inputs.form import KEPT
+from overread.store.schema import SCHEMAS
+
+_AS_IS = pl.CompatLevel.newest()
+_LISTING = "share_total missing_types repeated_types primary_types embedded_raw_types present_types"
+_ENTRY = "document_type presence_level confidence"
+
+# What rules can read besides doc_id. Users' rules rely on these names, and docs/rules.md explains them.
+RULE_TABLES = {
+    "documents": "doc dominant_type_overall number_of_segments total_pages vendor_signals "
+    f"segments_listed expected_dominant_type {_LISTING}",
+    "segments": "doc segment segment_index segment_position start_page end_page segment_page_count dominant_type "
+    f"total_pages page_span is_tiled listed_embedded_types {_LISTING} has_text",
+    "entries": f"entry segment_index {_ENTRY} share type_is_primary has_snippet has_specific_snippet",
+    "composition": f"segment_index {_ENTRY} segment_share",
+    "mixture": f"doc {_ENTRY} overall_share strongest_presence weighted_share share_gap has_segments",
+    "evidence": "entry segment_index document_type evidence_position page snippet anchors_found total_pages "
+    "anchor_count has_generic_anchor is_blank is_vague is_header is_too_long",
+    "pages": "page_num text",
+    "kept": "name value",
+    "faults": "kind field problem label source source_line source_row",
+}
+
+
+def for_rules(flat: Flat) -> dict[str, pa.Table]:
+    is_sound = ~flat.mask(flat.faults["doc"])
+    entries = flat.entries.with_columns(pl.col("confidence", "share").round(PLACES))
+    frames = _frames(replace(flat, entries=entries)) | {
+        "documents": flat.documents if is_sound.all() else flat.documents.filter(is_sound),
+        "kept": _long(flat.documents, is_sound),
+    }
+    ids = _ids(flat)
+    return {name: _arrow(frames[name], ["doc_id", *columns.split()], ids) for name, columns in RULE_TABLES.items()}
+
+
+def for_store(flat: Flat) -> dict[str, pa.Table]:
+    frames, ids = _frames(flat), _ids(flat)
+    stored = ("segments", "composition", "mixture", "evidence")
+    return {name: _arrow(frames[name], [c for c in SCHEMAS[name].names if c != "run_id"], ids) for name in stored}
+
+
+def _frames(flat: Flat) -> dict[str, pl.DataFrame]:
+    split = flat.composition_rows
+    return vars(flat) | {
+        "composition": flat.entries[:split].rename({"share": "segment_share"}),
+        "mixture": flat.entries[split:].rename({"share": "overall_share"}),
+    }
+
+
+def _ids(flat: Flat) -> pa.Array:
+    return flat.documents["doc_id"].to_arrow()
+
+
+def _arrow(frame: pl.DataFrame, names: list[str], ids: pa.Array) -> pa.Table:
+    """Ids and labels become dictionaries over the codes that are already there, so no text is copied."""
+
+    def converted(name: str) -> pa.Array:
+        if name == "doc_id":
+            return pa.DictionaryArray.from_arrays(frame["doc"].to_arrow(), ids, safe=False)
+        column = frame[name]
+        if isinstance(column.dtype, pl.Enum):
+            codes = column.to_physical().to_arrow(compat_level=_AS_IS).view(pa.int8())
+            return pa.DictionaryArray.from_arrays(codes, _labels(column.dtype), safe=False)
+        if name == "embedded_types":
+            return column.list.eval(pl.element().cat.to(TYPE).cast(pl.String)).to_arrow()
+        return column.to_arrow(compat_level=_AS_IS)
+
+    return pa.table({name: converted(name) for name in names})
+
+
+def _long(documents: pl.DataFrame, is_sound: np.ndarray) -> pl.DataFrame:
+    """Kept columns differ from file to file, so rules see them as rows."""
+    rows = [
+        documents.select("doc", name=pl.lit(name.removeprefix(KEPT)), value=pl.col(name).cast(pl.String, strict=False))
+        .filter(is_sound)
+        .drop_nulls()
+        for name, dtype in documents.schema.items()
+        if name.startswith(KEPT) and dtype not in (pl.Duration, pl.Binary)
+    ]
+    return pl.concat([pl.Schema({"doc": pl.Int32, "name": pl.String, "value": pl.String}).to_frame(), *rows])
+
+
+@cache
+def _labels(vocabulary: pl.Enum) -> pa.Array:
+    return pa.array(vocabulary.categories.to_list(), pa.string())

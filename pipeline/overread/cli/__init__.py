@@ -1,0 +1,1 @@
+"""Arguments, printing and exit codes. Commands import the engines late, to keep `--help` quick."""

@@ -1,0 +1,99 @@
+"""`overread audit`."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from overread.cli.options import (
+    ConcurrencyOption,
+    ConfigOption,
+    Exit,
+    JsonOption,
+    RulesOption,
+    StoreOption,
+    TimeoutOption,
+)
+from overread.cli.terminal import plain, print_json, watching
+
+TOP_RULES = 8
+
+
+def audit(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Parquet, JSON Lines or JSON: files, folders or globs.")
+    ],
+    pages: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Page text, as a table or bundles. May be repeated.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Review with ollama/NAME, vertex/NAME or gemini/NAME.")
+    ] = None,
+    fail_over: Annotated[
+        float | None, typer.Option(metavar="RATE", help="Exit 1 if more than this fraction is escalated.")
+    ] = None,
+    rules: RulesOption = None,
+    concurrency: ConcurrencyOption = None,
+    timeout: TimeoutOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Audit classifications of clinical documents.
+
+    \b
+    overread audit data/classifications.jsonl --pages data/pages.jsonl
+    overread audit 'night/*.parquet' --pages pages/ --model ollama/gpt-oss:20b
+    """
+    from overread.auditor.job import run_audit
+    from overread.config import load_settings
+
+    started = time.monotonic()
+    settings = load_settings(
+        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, concurrency=concurrency, timeout=timeout
+    )
+    with watching() as observer:
+        outcome = run_audit(inputs, pages or None, settings, observer)
+    summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.tally.summary()}
+    rate = summary["decisions"]["ESCALATE"] / summary["items"]
+    is_over = settings.fail_over is not None and rate > settings.fail_over
+    summary["over_limit"] = [f"{rate:.2%} escalated, over the limit of {settings.fail_over:.2%}"] if is_over else []
+    summary["seconds"] = round(time.monotonic() - started, 2)
+    if as_json:
+        print_json(summary)
+    else:
+        print("\n".join(map(plain, _report(summary, store))))
+    raise typer.Exit(
+        Exit.PENDING if summary["pending"] else Exit.OVER_LIMIT if summary["over_limit"] else Exit.COMPLETE
+    )
+
+
+def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
+    total = summary["items"]
+    unchanged = f", {summary['unchanged']:,} of them unchanged since an earlier run" if summary["unchanged"] else ""
+    lines = [
+        f"Run {summary['run_id']}: {total:,} document{'s' * (total != 1)} in {summary['seconds']:.1f} s{unchanged}",
+        "",
+    ]
+    lines += [f"  {name:<9}{count:>11,}  {count / total:6.1%}" for name, count in summary["decisions"].items()]
+    if rules := summary["rules"][:TOP_RULES]:
+        lines += ["", "Top rules, by documents"]
+        lines += [f"  {rule['rule']:<25}{rule['severity']:<8}{rule['documents']:>10,}" for rule in rules]
+    lines += [
+        "",
+        "Checked as far as: " + ", ".join(f"{depth} {count:,}" for depth, count in summary["checked"].items()),
+    ]
+    if summary["not_checked"]:
+        lines.append(f"Not checked: {'; '.join(summary['not_checked'])}")
+    lines += [f"Pending, {count:,}: {reason}" for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]]
+    if summary["pending"]:
+        lines.append("Run the same command again to ask for the pending documents only.")
+    lines += [f"Note: {note}" for note in summary["notes"]]
+    lines += [f"Failed: {reason}" for reason in summary["over_limit"]]
+    flag = f" --store {shlex.quote(str(store))}" if store else ""
+    return [
+        *lines,
+        f"Results are in {summary['store']}. Next: `overread sql escalated{flag}`, `overread show ID{flag}`",
+    ]

@@ -1,0 +1,171 @@
+"""Commands that only read: `sql`, `show`, `rules` and `runs`."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from overread.cli.options import ConfigOption, JsonOption, RulesOption, StoreOption
+from overread.cli.terminal import plain, print_json, print_table
+from overread.errors import InputError
+
+TABLE_ROWS = 1000
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    jsonl = "jsonl"
+    parquet = "parquet"
+
+
+def sql(
+    query: Annotated[
+        str | None,
+        typer.Argument(metavar="QUERY", help="SQL, a .sql file or a query's name. Leave it out to list the names."),
+    ] = None,
+    kind: Annotated[
+        Format | None, typer.Option("--format", help="[default: table, or by the output's extension]")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to a file.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Query the results with DuckDB SQL.
+
+    \b
+    overread sql "select rule, count(*) from issues group by 1"
+    overread sql escalated -o escalated.csv
+    """
+    from overread.config import load_settings
+    from overread.store import output as formats
+    from overread.store.layout import Store
+    from overread.store.query import named_queries, resolve
+    from overread.store.views import Views, query_errors
+
+    if query is None:
+        print_table(["query", "shows"], [(name, text.splitlines()[0][3:]) for name, text in named_queries().items()])
+        return
+    chosen = "json" if as_json else kind or (output.suffix[1:].lower() if output else "table")
+    if output and chosen not in formats.FORMATS:
+        raise InputError(f"{output}: end the name in, or give --format as, one of {', '.join(formats.FORMATS)}")
+    if chosen == "parquet" and not output:
+        raise InputError("--format parquet needs -o FILE")
+    text, where = resolve(query), Store(load_settings(config, store=store).store)
+    if not where.marker.exists():
+        print(f"There is no store at {where.root} yet, so its views are empty.", file=sys.stderr)
+    with Views(where) as views, query_errors():
+        batches = views.stream(text)
+        if output:
+            formats.save(batches, output, chosen)
+        elif chosen != "table":
+            formats.write(batches, sys.stdout.buffer, chosen)
+        else:
+            rows = formats.head(batches, TABLE_ROWS + 1)
+            print_table(rows.columns, rows.head(TABLE_ROWS).rows())
+            if len(rows) > TABLE_ROWS:
+                print(f"Only the first {TABLE_ROWS:,} rows are shown; --format csv gives all.", file=sys.stderr)
+
+
+def show(
+    item: Annotated[str, typer.Argument(metavar="ID")],
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one document's decision, segments, issues and repairs."""
+    from overread.auditor.lookup import look_up
+    from overread.config import load_settings
+    from overread.store.layout import Store
+    from overread.store.views import Views
+
+    where = Store(load_settings(config, store=store).store)
+    with Views(where) as views:
+        document = look_up(views, item)
+    if document is None:
+        raise InputError(f"{where.root} has no document {item!r}")
+    if as_json:
+        print_json(document)
+    else:
+        _print_document(document)
+
+
+def rules(
+    rules_dir: RulesOption = None, store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False
+) -> None:
+    """List the rules, as the policy sets them."""
+    from overread.auditor.catalogue import load_rules
+    from overread.config import load_settings
+
+    catalogue = load_rules(load_settings(config, store=store, rules_dir=rules_dir))
+    if as_json:
+        fields = {"ig_id", "agent", "severity", "enabled", "needs", "repair", "summary"}
+        print_json([{"rule": rule.name, **rule.model_dump(include=fields)} for rule in catalogue])
+        return
+    print_table(
+        ["rule", "code", "severity", "needs", "repair", "summary"],
+        [
+            (
+                rule.name,
+                f"{rule.agent} {rule.ig_id}",
+                rule.severity if rule.enabled else "off",
+                rule.needs,
+                rule.repair,
+                rule.summary,
+            )
+            for rule in catalogue
+        ],
+    )
+
+
+def runs(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """List the runs, oldest first."""
+    from overread.store.query import sql as query
+
+    rows = query("from runs", store=store, config=config).to_dicts()
+    if as_json:
+        print_json([row | {name: json.loads(row[name]) for name in ("counts", "settings")} for row in rows])
+        return
+    for row in rows:
+        row["started (UTC)"] = f"{row['started_at']:%Y-%m-%d %H:%M}"
+        row["seconds"] = row["finished_at"] and round((row["finished_at"] - row["started_at"]).total_seconds(), 1)
+        row["escalated"] = json.loads(row["counts"]).get("decisions", {}).get("ESCALATE")
+    columns = ["run_id", "job", "started (UTC)", "seconds", "state", "items", "processed", "escalated", "pending"]
+    print_table(columns, [[row[name] for name in columns] for row in rows])
+
+
+def _print_document(document: dict[str, Any]) -> None:
+    verdict = (
+        document["pending_reason"] or f"score {document['score']:g}, consistency {document['consistency_score']:g}"
+    )
+    line = document["source_line"]
+    place = f"line {line}" if line else f"row {document['source_row']}"
+    print(plain(f"{document['doc_id']}: {document['decision']} ({verdict})"))
+    if document["segments"]:
+        print(f"Labelled {document['dominant_type_overall']}, checked as far as: {document['checked']}")
+    print(plain(f"Run {document['run_id']}, from {document['source']} {place}"))
+    if document["segments"]:
+        print()
+        print_table(["segment", "pages", "label", "composition"], map(_segment_row, document["segments"]))
+    print("" if document["issues"] else "\nNo issues.")
+    for issue in document["issues"]:
+        print(plain(f"{issue['severity']:<8}{issue['rule']} ({issue['issue_id']}){', repaired' * issue['repaired']}"))
+        details = {"": issue["message"], "Passage: ": issue["passage"], "Fix: ": issue["suggested_fix"]}
+        print("\n".join(f"        {label}{plain(text)}" for label, text in details.items() if text))
+    if document["repairs"]:
+        print()
+        print_table(
+            ["repaired", "from", "to"], [(r["place"], r["old_value"], r["new_value"]) for r in document["repairs"]]
+        )
+
+
+def _segment_row(segment: dict[str, Any]) -> tuple[object, ...]:
+    shown = [entry for entry in segment["composition"] if entry["presence_level"] != "NO_EVIDENCE"]
+    parts = [f"{entry['document_type']} {entry['presence_level']} {entry['segment_share']:.0%}" for entry in shown]
+    pages = f"{segment['start_page']}-{segment['end_page']}"
+    return segment["segment_index"], pages, segment["dominant_type"], ", ".join(parts)

@@ -1,0 +1,29 @@
+"""Options and exit codes that commands share."""
+
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Exit(IntEnum):
+    COMPLETE = 0
+    OVER_LIMIT = 1
+    UNUSABLE = 2
+    PENDING = 3
+    INTERRUPTED = 130
+
+
+StoreOption = Annotated[
+    Path | None, Option("--store", metavar="DIR", help="Where results are kept. [default: .overread]")
+]
+ConfigOption = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings. [default: ./overread.toml]")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+RulesOption = Annotated[
+    Path | None, Option("--rules", "--rules-dir", metavar="DIR", help="A folder of your own SQL rules.")
+]
+ConcurrencyOption = Annotated[int | None, Option(metavar="N", help="Model requests in flight at once.")]
+TimeoutOption = Annotated[
+    float | None, Option(metavar="SECONDS", help="How long to wait for one reply. [default: 600]")
+]

@@ -1,0 +1,7 @@
+-- ig_id: IG-2
+-- agent: V3
+-- severity: BLOCKER
+-- summary: A requisition, fax cover, consent or authorisation is labelled as a genomic or pathology report.
+-- needs: model
+-- model: the segment is a requisition, fax cover, consent or authorisation, yet Genomic Report or Pathology Report is
+--   PRIMARY or EMBEDDED_RAW.

@@ -1,0 +1,7 @@
+-- ig_id: X1
+-- agent: V3
+-- severity: MAJOR
+-- summary: Genomic Report is present, but the segment has no laboratory report's structure.
+-- needs: model
+-- model: Genomic Report is PRIMARY or EMBEDDED_RAW, but genes are only talked about, with no accession number,
+--   method, variant table or sign-out.

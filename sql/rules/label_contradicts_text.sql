@@ -1,0 +1,6 @@
+-- ig_id: IG-9
+-- agent: V2
+-- severity: MAJOR
+-- summary: A segment lacks the structure of its dominant type, and plainly has another's.
+-- needs: model
+-- model: the segment is plainly another type than its label.

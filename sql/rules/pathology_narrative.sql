@@ -1,0 +1,7 @@
+-- ig_id: X2
+-- agent: V3
+-- severity: MAJOR
+-- summary: Pathology Report is present, but the segment only tells of a diagnosis.
+-- needs: model
+-- model: Pathology Report is PRIMARY or EMBEDDED_RAW, but a diagnosis is only retold, with no specimen, gross,
+--   microscopic or diagnosis section and no sign-out.

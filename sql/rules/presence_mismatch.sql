@@ -1,0 +1,7 @@
+-- ig_id: IG-9
+-- agent: V2
+-- severity: MAJOR
+-- summary: A type's presence level does not match the text.
+-- needs: model
+-- model: a type that is barely mentioned is PRIMARY, or a pasted report is called MENTION_ONLY or left out.
+-- per_type: true
