@@ -20,6 +20,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 Location = Annotated[Path, AfterValidator(_beside_config)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Score = Annotated[float, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
 Severity = Literal["BLOCKER", "MAJOR", "MINOR"]
 
@@ -42,6 +43,13 @@ class Policy(Section):
     snippet_words_max: int = Field(default=30, gt=0, le=500)
     routine_lab_vendors: tuple[str, ...] = ("Quest", "LabCorp", "Lab Corp")
     genomic_vendors: tuple[str, ...] = ("Foundation Medicine", "Caris", "Tempus")
+    text_structure_min: Score = 2.5
+    text_plain_score: Score = 3
+    text_other_plain_score: Score = 6
+    text_form_score: Score = 5
+    text_label_share: Fraction = 0.65
+    text_confirmed_score: Score = 4
+    text_settled_score: Score = 6
     blocker_penalty: Fraction = 0.4
     major_penalty: Fraction = 0.2
     minor_penalty: Fraction = 0.05
@@ -60,6 +68,7 @@ class Settings(Section):
     policy: Policy = Policy()
     rules: dict[str, RuleSetting] = {}
     rules_dir: Location | None = None
+    vocabulary: Location | None = None
 
     model: str | None = None
     host: str | None = None
@@ -81,7 +90,7 @@ def load_settings(config: str | Path | None = None, **arguments: Any) -> Setting
     file = Path(named or DEFAULT_FILE)
     variables = {name: os.environ.get(f"OVERREAD_{name.upper()}") or None for name in Settings.model_fields}
     layers = [
-        _checked(_read_toml(file), str(file), file.parent) if named or file.exists() else {},
+        _checked(read_toml(file), str(file), file.parent) if named or file.exists() else {},
         _checked(variables, "OVERREAD_* variables"),
         _checked(arguments, "arguments"),
     ]
@@ -95,7 +104,7 @@ def explain(error: ValidationError) -> str:
     return ": ".join(filter(None, [".".join(map(str, first["loc"])), reason]))
 
 
-def _read_toml(file: Path) -> dict[str, Any]:
+def read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:

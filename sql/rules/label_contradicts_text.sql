@@ -2,5 +2,18 @@
 -- agent: V2
 -- severity: MAJOR
 -- summary: A segment lacks the structure of its dominant type, and plainly has another's.
--- needs: model
+-- needs: pages
 -- model: the segment is plainly another type than its label.
+
+select doc_id, segment_index, dominant_type as document_type, 'dominant_type' as field, start_page as page,
+    format('Segment {} is labelled {} but reads as {}, by {}. Signs of its label: {}',
+        segment_index, dominant_type, rival_type, rival_cues, label_cues) as message,
+    format('Label it {}', rival_type) as suggested_fix
+from segments
+-- Other has no structure of its own, so it takes more to contradict it.
+where rival_score >= case
+        when dominant_type <> 'Other' then text_plain_score()
+        when label_score = 0 then (text_plain_score() + text_other_plain_score()) / 2
+        else text_other_plain_score()
+    end
+    and label_score < text_label_share() * rival_score

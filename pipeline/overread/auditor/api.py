@@ -11,7 +11,6 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from overread.auditor import pages as page_columns
-from overread.auditor.catalogue import load_rules
 from overread.auditor.decide import decide, number_issues
 from overread.auditor.examine import Batch, Examiner
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
@@ -85,7 +84,7 @@ def validate(
 ) -> tuple[list[Issue], float]:
     """One document's issues and consistency score, by the rules alone and with no store."""
     chosen = load_settings(config, **settings)
-    examiner = Examiner(load_rules(chosen, bundle is not None), chosen.policy, bundle is not None)
+    examiner = Examiner.of(chosen, bundle is not None)
     flat, findings = examiner.inspect(examiner.read(batch_of_one(classification, bundle)))
     issues = number_issues(findings.with_columns(repaired=False), examiner.rules)
     scores = decide(flat.documents.select("doc", pending_reason=None), issues, chosen.policy)

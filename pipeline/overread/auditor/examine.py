@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from overread.auditor.catalogue import Rule
+from overread.auditor.catalogue import Rule, load_rules
 from overread.auditor.derive import derive
 from overread.auditor.digest import digest, named_values
 from overread.auditor.flat import Flat, flatten
@@ -14,8 +14,9 @@ from overread.auditor.judge import judge
 from overread.auditor.pages import attach_pages
 from overread.auditor.repair import repair
 from overread.auditor.snippets import describe_snippets
-from overread.auditor.text import describe_text
-from overread.config import Policy
+from overread.auditor.text.describe import describe_text, without_text
+from overread.auditor.text.vocabulary import Vocabulary, load_vocabulary
+from overread.config import Policy, Settings
 from overread.inputs.form import KEPT
 
 _PLACE = ["source", "source_line", "source_row"]
@@ -42,8 +43,13 @@ class Examined:
 class Examiner:
     rules: tuple[Rule, ...]
     policy: Policy
-    has_pages: bool
+    vocabulary: Vocabulary | None  # None when there are no pages
     salt: int = 0  # stands for every setting that could change a result
+
+    @classmethod
+    def of(cls, settings: Settings, has_pages: bool) -> "Examiner":
+        vocabulary = load_vocabulary(settings.vocabulary) if has_pages else None
+        return cls(load_rules(settings, has_pages), settings.policy, vocabulary)
 
     def __call__(self, batch: Batch) -> Examined:
         flat = self._changed(self.read(batch))
@@ -62,7 +68,8 @@ class Examiner:
         return flat.emptying(flat.mask(flat.faults["doc"]))
 
     def inspect(self, flat: Flat) -> tuple[Flat, pl.DataFrame]:
-        flat = derive(describe_text(describe_snippets(flat, self.policy), self.has_pages), self.policy)
+        flat = derive(describe_snippets(flat, self.policy), self.policy)
+        flat = describe_text(flat, self.vocabulary, self.policy) if self.vocabulary else without_text(flat)
         findings = judge(flat, self.rules, self.policy)
         return flat, findings.with_columns(found_by=pl.lit("rule"), passage=pl.lit(None, pl.String))
 

@@ -3,13 +3,12 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
 
 import polars as pl
 
-from overread.auditor.catalogue import Rule, load_rules
 from overread.auditor.conclude import Concluder
 from overread.auditor.digest import HASH_VERSION
 from overread.auditor.examine import Examiner
@@ -39,13 +38,13 @@ class Outcome:
 
 def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
     model = _reviewing_model(settings, pages is not None)
-    rules = load_rules(settings, pages is not None)
+    examiner = Examiner.of(settings, pages is not None)
     classifications, page_reader = _open(inputs, pages, settings)
     with start_run(AUDIT, settings, model, observer) as run:
         observer.stage("Reading")
         plan = make_plan(classifications, page_reader, run.workers)
-        reviewer = Reviewer(rules, run.client) if run.client else None
-        examiner = Examiner(rules, settings.policy, pages is not None, _salt(rules, settings, model, reviewer))
+        reviewer = Reviewer(examiner.rules, run.client) if run.client else None
+        examiner = replace(examiner, salt=_salt(examiner, settings, model, reviewer))
         documents = plan.documents.join(run.latest(), on="doc_id", how="left", maintain_order="left")
         run.tally = Tally(records=len(plan.records), items=len(documents), notes=plan.notes)
 
@@ -92,14 +91,15 @@ def _open(inputs: Input, pages: Input | None, settings: Settings) -> tuple[Reade
     return classifications, page_reader
 
 
-def _salt(rules: tuple[Rule, ...], settings: Settings, model: ModelSpec | None, reviewer: Reviewer | None) -> int:
+def _salt(examiner: Examiner, settings: Settings, model: ModelSpec | None, reviewer: Reviewer | None) -> int:
     """Everything besides a document that its result depends on."""
     helpers = sorted(file.read_text("utf-8") for file in (files("overread.sqlfiles") / "derived").iterdir())
     parts = [
         version("overread"),
         HASH_VERSION,
         helpers,
-        [rule.model_dump(exclude={"path"}) for rule in rules],
+        [rule.model_dump(exclude={"path"}) for rule in examiner.rules],
+        examiner.vocabulary and examiner.vocabulary.cues,
         settings.policy.model_dump(),
         model and reviewer and [reply_identity(model, settings), model.prompt_characters, reviewer.system],
     ]

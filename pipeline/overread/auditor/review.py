@@ -1,9 +1,7 @@
 """Model review of the documents that the rules let through."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal
 
 import polars as pl
@@ -13,12 +11,12 @@ from overread.auditor.catalogue import Rule
 from overread.auditor.flat import Flat
 from overread.auditor.labels import TYPES
 from overread.auditor.prompt import Dossier, dossiers, instructions
+from overread.auditor.text.search import Document
 from overread.models.client import ModelClient
 from overread.models.exchange import Failure, Request
 
 MOST_FINDINGS = 20
 MOST_HALVINGS = 3  # of a prompt that the server says is too long: its window may be smaller than configured
-PASSAGE_AGREEMENT = 0.8
 
 _FOUND = pl.Schema(
     {"doc": pl.Int32, "rule": pl.String, "segment_index": pl.Int64, "page": pl.Int64}
@@ -110,17 +108,7 @@ def _rows(part: Dossier, reply: Any) -> Iterator[dict[str, Any]]:
 
 
 def _page_of(part: Dossier, finding: Any) -> int | None:
-    """Where in its segment the passage is, allowing for stitching. The stated page is tried first."""
+    """Where in its segment the passage is. It is held to the same standard as the classifier's own quotes."""
     pages = [page for section in part.sections if section.position == finding.segment for page in section.pages]
-    quoted = _words(finding.passage)
-    for number, text in sorted(pages, key=lambda page: page[0] != finding.page) if quoted else ():
-        words = _words(text)
-        pairs = set(pairwise(words))
-        covered = {at + side for at, pair in enumerate(pairwise(quoted)) if pair in pairs for side in (0, 1)}
-        if len(covered) >= PASSAGE_AGREEMENT * len(quoted) or (len(quoted) == 1 and quoted[0] in words):
-            return number
-    return None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+    found = Document(dict(pages)).locate(finding.passage, finding.page, range(0))
+    return found.page if found and found.match.grade != "altered" else None

@@ -10,10 +10,10 @@ import pyarrow as pa
 from overread.auditor.derive import PLACES
 from overread.auditor.flat import Flat
 from overread.auditor.labels import TYPE
+from overread.auditor.text.describe import EVIDENCE_COLUMNS, SEGMENT_COLUMNS
 from overread.inputs.form import KEPT
 from overread.store.schema import SCHEMAS
 
-_AS_IS = pl.CompatLevel.newest()
 _LISTING = "share_total missing_types repeated_types primary_types embedded_raw_types present_types"
 _ENTRY = "document_type presence_level confidence"
 
@@ -22,12 +22,12 @@ RULE_TABLES = {
     "documents": "doc dominant_type_overall number_of_segments total_pages vendor_signals "
     f"segments_listed expected_dominant_type {_LISTING}",
     "segments": "doc segment segment_index segment_position start_page end_page segment_page_count dominant_type "
-    f"total_pages page_span is_tiled listed_embedded_types {_LISTING} has_text",
+    f"total_pages page_span is_tiled listed_embedded_types {_LISTING} {' '.join(SEGMENT_COLUMNS)}",
     "entries": f"entry segment_index {_ENTRY} share type_is_primary has_snippet has_specific_snippet",
     "composition": f"segment_index {_ENTRY} segment_share",
     "mixture": f"doc {_ENTRY} overall_share strongest_presence weighted_share share_gap has_segments",
-    "evidence": "entry segment_index document_type evidence_position page snippet anchors_found total_pages "
-    "anchor_count has_generic_anchor is_blank is_vague is_header is_too_long",
+    "evidence": "evidence entry segment_index document_type evidence_position page snippet anchors_found total_pages "
+    f"anchor_count has_generic_anchor is_blank is_vague is_header is_too_long {' '.join(EVIDENCE_COLUMNS)}",
     "pages": "page_num text",
     "kept": "name value",
     "faults": "kind field problem label source source_line source_row",
@@ -65,19 +65,22 @@ def _ids(flat: Flat) -> pa.Array:
 
 def _arrow(frame: pl.DataFrame, names: list[str], ids: pa.Array) -> pa.Table:
     """Ids and labels become dictionaries over the codes that are already there, so no text is copied."""
+    wanted = ["doc" if name == "doc_id" else name for name in names]
+    columns = frame[list(dict.fromkeys(wanted))]
+    if "embedded_types" in names:
+        columns = columns.with_columns(pl.col("embedded_types").list.eval(pl.element().cat.to(TYPE).cast(pl.String)))
+    plain = pa.table(pl.DataFrame([c.to_physical() if isinstance(c.dtype, pl.Enum) else c for c in columns]).rechunk())
 
-    def converted(name: str) -> pa.Array:
+    def converted(name: str, source: str) -> pa.Array:
+        values, dtype = plain[source], columns[source].dtype
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         if name == "doc_id":
-            return pa.DictionaryArray.from_arrays(frame["doc"].to_arrow(), ids, safe=False)
-        column = frame[name]
-        if isinstance(column.dtype, pl.Enum):
-            codes = column.to_physical().to_arrow(compat_level=_AS_IS).view(pa.int8())
-            return pa.DictionaryArray.from_arrays(codes, _labels(column.dtype), safe=False)
-        if name == "embedded_types":
-            return column.list.eval(pl.element().cat.to(TYPE).cast(pl.String)).to_arrow()
-        return column.to_arrow(compat_level=_AS_IS)
+            return pa.DictionaryArray.from_arrays(values, ids, safe=False)
+        if isinstance(dtype, pl.Enum):
+            return pa.DictionaryArray.from_arrays(values.view(pa.int8()), _labels(dtype), safe=False)
+        return values
 
-    return pa.table({name: converted(name) for name in names})
+    return pa.table(list(map(converted, names, wanted)), names)
 
 
 def _long(documents: pl.DataFrame, is_sound: np.ndarray) -> pl.DataFrame:

@@ -167,9 +167,13 @@ class Rows:
         complaint: str,
         nan_is_absent: bool = False,
     ) -> pl.Series:
-        fields = [pl.Series(values) for values in self._field(name)]
+        pieces = self._field(name)
+        absent = sum(piece.null_count for piece in pieces)
+        if absent == len(self) and not required:
+            return pl.Series(pa.nulls(absent)).cast(dtype)
+        fields = [pl.Series(values) for values in pieces]
         values = _joined([convert(field) for field in fields], dtype)
-        if values.null_count():
+        if values.null_count() > (0 if required else absent):
             given = _joined([_is_given(field, nan_is_absent) for field in fields], pl.Boolean())
             self._note((given & values.is_null()).to_numpy(), name, complaint)
             if required:
@@ -218,7 +222,7 @@ def _is_given(values: pl.Series, nan_is_absent: bool) -> pl.Series:
 
 
 def _nulls(like: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return pl.repeat(None, len(like), dtype=dtype, eager=True)
+    return pl.Series(pa.nulls(len(like))).cast(dtype)
 
 
 def _as_text(values: pl.Series) -> pl.Series:
@@ -243,9 +247,9 @@ def _as_whole(values: pl.Series) -> pl.Series:
         abs(cast(int, end or 0)) <= LARGEST_WHOLE for end in (values.min(), values.max())
     ):
         return values.cast(pl.Int64)
-    numbers = _as_number(values)
-    unfit = (numbers != numbers.floor()) | ~(numbers.abs() <= LARGEST_WHOLE)
-    return (numbers.set(unfit.fill_null(False), None) if unfit.any() else numbers).cast(pl.Int64)
+    numbers = _as_number(values).to_numpy()
+    is_whole = (np.abs(numbers) <= LARGEST_WHOLE) & (numbers == np.floor(numbers))
+    return pl.Series(np.where(is_whole, numbers, np.nan), nan_to_null=True).cast(pl.Int64)
 
 
 def _as_label(values: pa.Array, vocabulary: pl.Enum) -> pl.Series:

@@ -3,9 +3,10 @@
 import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,6 @@ MOST_TOP_LEVEL_FIELDS = 1000
 PARSE_BYTES = 1 << 19  # DuckDB keeps a whole piece's parse trees, which should fit the CPU's cache
 
 _FENCED = r"(?s)^[^{]*?```\w*(.*)```"
-_per_thread = threading.local()
 
 
 def decode(texts: pa.Array, form: Form) -> pa.Table:
@@ -26,15 +26,17 @@ def decode(texts: pa.Array, form: Form) -> pa.Table:
     names = sorted(pc.unique(pc.list_flatten(keys)).to_pylist())
     if len(names) > MOST_TOP_LEVEL_FIELDS:
         raise InputError(f"over {MOST_TOP_LEVEL_FIELDS:,} different top-level fields: expected one object per record")
-    table = pa.Table.from_struct_array(_each(texts, f"from_json(text, {engine.literal(json.dumps(form.shape))})"))
+    table = pa.Table.from_struct_array(
+        _each(texts, f"from_json(decode(raw), {engine.literal(json.dumps(form.shape))})")
+    )
     for position, (name, shape) in enumerate(form.shape.items()):
         if shape == ID:
-            table = table.set_column(position, name, _id_text(pl.Series(table[name].cast(pa.string()))))
+            table = table.set_column(position, name, _id_text(table[name].cast(pa.string())))
     table = table.append_column(PROBLEM, pc.coalesce(problems, _wrong_kinds(texts, form)))
     for name, values in _scalars(texts, [name for name in names if form.keeps(name)]).items():
         table = table.append_column(KEPT + name, values)
     if form.wrapper and form.wrapper in names:
-        table = unwrap(table, _each(texts, f"json_extract_string(text, {_pointer(form.wrapper)})"), form)
+        table = unwrap(table, _each(texts, f"json_extract_string(decode(raw), {_pointer(form.wrapper)})"), form)
     return table
 
 
@@ -56,20 +58,32 @@ def unwrap(outer: pa.Table, wrapped: pa.Array, form: Form) -> pa.Table:
 
 
 def _each(texts: pa.Array, expression: str) -> pa.Array:
-    if not hasattr(_per_thread, "database"):
-        _per_thread.database = engine.connect(threads=1)
-    table = pa.table({"text": texts})
+    """A SQL expression of `raw`, for each of the texts."""
+    database, slot, statements = _parser(threading.get_ident())
+    table = pa.table({"raw": texts.view(pa.large_binary())})
     pieces = table.to_batches(max(1, len(texts) * PARSE_BYTES // max(texts.nbytes, 1)))
-    _per_thread.database.register("texts", engine.Slot(pa.Table.from_batches(pieces, table.schema)))
+    slot.table = pa.Table.from_batches(pieces, table.schema)
     try:
-        return engine.fetch(_per_thread.database, f"select {expression} from texts").column(0).combine_chunks()
+        if expression not in statements:
+            name = f"parse_{len(statements)}"
+            database.execute(f"prepare {name} as select {expression} from texts")
+            statements[expression] = name
+        return engine.fetch(database, f"execute {statements[expression]}").column(0).combine_chunks()
     finally:
-        _per_thread.database.unregister("texts")
+        slot.table = pa.Table.from_batches([], table.schema)
+
+
+@lru_cache(maxsize=64)
+def _parser(thread: int) -> tuple[duckdb.DuckDBPyConnection, engine.Slot, dict[str, str]]:
+    database, slot = engine.connect(threads=1), engine.Slot(pa.schema({"raw": pa.large_binary()}).empty_table())
+    database.register("texts", slot)
+    database.execute("pragma disable_optimizer")  # or it would plan a prepared statement again each time
+    return database, slot, {}
 
 
 def _screened(raw: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     """The texts with all but JSON objects made null, each one's keys, and what is wrong with the rest."""
-    keys = _each(raw, "try(json_keys(decode(text)))")
+    keys = _each(raw, "try(json_keys(decode(raw)))")
     bad = pc.and_(raw.is_valid(), pc.invert(pc.and_kleene(keys.is_valid(), pc.match_substring_regex(raw, r"^\s*\{"))))
     bad = bad.fill_null(False)
     problems = pa.nulls(len(raw), pa.string())
@@ -141,17 +155,20 @@ def _first_wrong_kind(text: str, form: Form) -> str | None:
         return _diagnosis(text.encode())
 
 
-def _id_text(written: pl.Series) -> pa.Array:
-    number = written.str.extract(r"^(-?[0-9][0-9.e+-]*)$").str.strip_suffix(".0")
-    text = written.set(~written.str.starts_with('"').fill_null(True), None).str.json_decode(pl.String)
-    return number.fill_null(text).to_arrow()
+def _id_text(written: pa.ChunkedArray) -> pa.Array:
+    if pc.all(pc.match_substring_regex(written, r'^"[^\\]*"$'), min_count=0).as_py():
+        return pc.utf8_slice_codeunits(written, 1, -1)
+    values = pl.Series(written)
+    number = values.str.extract(r"^(-?[0-9][0-9.e+-]*)$").str.strip_suffix(".0")
+    text = values.set(~values.str.starts_with('"').fill_null(True), None).str.json_decode(pl.String)
+    return number.fill_null(text).to_arrow().cast(pa.string())
 
 
 def _scalars(texts: pa.Array, names: list[str]) -> dict[str, pa.Array]:
     """The named top-level values, typed as JSON has them. Objects and lists are left out."""
     if not names:
         return {}
-    found = _each(texts, f"json_extract(text, [{', '.join(map(_pointer, names))}])::varchar[]")
+    found = _each(texts, f"json_extract(decode(raw), [{', '.join(map(_pointer, names))}])::varchar[]")
     columns = {}
     for position, name in enumerate(names):
         values = pl.Series(pc.list_element(found, position))

@@ -89,6 +89,7 @@ SCHEMAS = {
         segment_page_count=WHOLE,
         dominant_type=TEXT,
         embedded_types=TEXTS,
+        is_confirmed=FLAG,
         run_id=SMALL,
     ),
     "composition": _table(**_IN_SEGMENT, **_ENTRY, segment_share=REAL, run_id=SMALL),
@@ -100,6 +101,10 @@ SCHEMAS = {
         page=WHOLE,
         snippet=TEXT,
         anchors_found=TEXTS,
+        grade=TEXT,
+        found_page=WHOLE,
+        found_start=WHOLE,
+        found_end=WHOLE,
         run_id=SMALL,
     ),
     "model_calls": _table(
