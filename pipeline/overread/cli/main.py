@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from overread.cli import audit, inspect
+from overread.cli import audit, factcheck, inspect
 from overread.cli.options import Exit
 from overread.errors import OverreadError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold patient text
 )
-for command in (audit.audit, inspect.sql, inspect.show, inspect.rules, inspect.runs):
+for command in (audit.audit, *factcheck.COMMANDS, inspect.sql, inspect.show, inspect.rules, inspect.runs):
     app.command()(command)
 
 

@@ -7,57 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
 
+from overread.config.audit import Policy, RuleSetting
+from overread.config.factcheck import FactCheckSettings
+from overread.config.parts import Fraction, Location, Positive, Score, Section, Severity
 from overread.errors import ConfigError
 
+__all__ = ["Policy", "Settings", "Severity", "explain", "load_settings", "read_toml"]
+
 DEFAULT_FILE = Path("overread.toml")
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    """A path in the file is relative to the file, so that a scheduled job finds it from any folder."""
-    folder: Path = info.context or Path()
-    return (folder / path.expanduser()).absolute()
-
-
-Location = Annotated[Path, AfterValidator(_beside_config)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Score = Annotated[float, Field(ge=0)]
-Positive = Annotated[int, Field(gt=0)]
-Severity = Literal["BLOCKER", "MAJOR", "MINOR"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
-
-
-class Policy(Section):
-    """The numbers and word lists behind the audit's rules."""
-
-    share_sum_tolerance: Fraction = 0.01
-    overall_share_tolerance: Fraction = 0.05
-    mention_share_max: Fraction = 0.15
-    mention_share_aim: Fraction = 0.10
-    mention_confidence_max: Fraction = 0.59
-    embedded_confidence_max: Fraction = 0.89
-    embedded_weight: Fraction = 0.6
-    dominance_margin: Fraction = 0.10
-    snippet_words_max: int = Field(default=30, gt=0, le=500)
-    routine_lab_vendors: tuple[str, ...] = ("Quest", "LabCorp", "Lab Corp")
-    genomic_vendors: tuple[str, ...] = ("Foundation Medicine", "Caris", "Tempus")
-    text_structure_min: Score = 2.5
-    text_plain_score: Score = 3
-    text_other_plain_score: Score = 6
-    text_form_score: Score = 5
-    text_label_share: Fraction = 0.65
-    text_confirmed_score: Score = 4
-    text_settled_score: Score = 6
-    blocker_penalty: Fraction = 0.4
-    major_penalty: Fraction = 0.2
-    minor_penalty: Fraction = 0.05
-
-
-class RuleSetting(Section):
-    enabled: bool = True
-    severity: Severity | None = None
 
 
 class Settings(Section):
@@ -69,6 +26,7 @@ class Settings(Section):
     rules: dict[str, RuleSetting] = {}
     rules_dir: Location | None = None
     vocabulary: Location | None = None
+    factcheck: FactCheckSettings = FactCheckSettings()
 
     model: str | None = None
     host: str | None = None

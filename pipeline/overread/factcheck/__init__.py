@@ -1,0 +1,1 @@
+"""The fact check: corpus -> search -> score -> cite -> verdict."""

@@ -1,0 +1,44 @@
+"""The stored tables."""
+
+from overread.store.schema import audit, factcheck
+from overread.store.schema.audit import AUDIT
+from overread.store.schema.factcheck import FACTCHECK
+from overread.store.schema.parts import FLAG, REAL, SMALL, SOURCE, TEXT, TEXTS, TIME, VERSIONED, WHOLE, Family, table
+
+__all__ = ["AUDIT", "FACTCHECK", "FAMILIES", "FORMAT_VERSION", "SCHEMAS", "Family"]
+
+FORMAT_VERSION = 1
+FAMILIES = (AUDIT, FACTCHECK)
+
+SCHEMAS = {
+    **audit.TABLES,
+    **factcheck.TABLES,
+    "model_calls": table(
+        run_id=SMALL,
+        item=TEXT,
+        model=TEXT,
+        model_version=TEXT,
+        called_at=TIME,
+        seconds=REAL,
+        prompt_tokens=WHOLE,
+        output_tokens=WHOLE,
+        thinking_tokens=WHOLE,
+        tokens=WHOLE,
+        cached=FLAG,
+        outcome=TEXT,
+    ),
+    "runs": table(
+        run_id=SMALL,
+        job=TEXT,
+        state=TEXT,
+        started_at=TIME,
+        finished_at=TIME,
+        records=WHOLE,
+        items=WHOLE,
+        processed=WHOLE,
+        pending=WHOLE,
+        counts=TEXT,
+        notes=TEXTS,
+        settings=TEXT,
+    ),
+}
