@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -19,7 +20,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold patient text
 )
-for command in (audit.audit, *factcheck.COMMANDS, inspect.sql, inspect.show, inspect.rules, inspect.runs):
+COMMANDS: list[Callable[..., None]] = [
+    audit.audit,
+    *factcheck.COMMANDS,
+    inspect.sql,
+    inspect.show,
+    inspect.rules,
+    inspect.runs,
+]
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -3,13 +3,13 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic import Field, ValidationError
 
 from overread.config.audit import Policy, RuleSetting
 from overread.config.factcheck import FactCheckSettings
-from overread.config.parts import Fraction, Location, Positive, Score, Section, Severity
+from overread.config.parts import Fraction, Location, Positive, Section, Severity
 from overread.errors import ConfigError
 
 __all__ = ["Policy", "Settings", "Severity", "explain", "load_settings", "read_toml"]
@@ -23,7 +23,7 @@ class Settings(Section):
     workers: Positive | None = None
 
     policy: Policy = Policy()
-    rules: dict[str, RuleSetting] = {}
+    rules: dict[str, RuleSetting] = Field(default_factory=dict)
     rules_dir: Location | None = None
     vocabulary: Location | None = None
     factcheck: FactCheckSettings = FactCheckSettings()

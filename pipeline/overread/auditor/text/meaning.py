@@ -1,5 +1,6 @@
 """Which differences between a quote and its page change what the quote says."""
 
+import re
 from collections import Counter
 
 _NEGATIONS = {"no", "not", "non", "never", "without", "neither", "nor", "none", "cannot", "denies", "denied", "nil"}
@@ -34,12 +35,7 @@ _OPPOSITES = [
     )
 ]
 _NEGATING_PREFIXES = ("un", "non", "in", "im", "ir", "a", "ab", "dis")
-_NUMBER_WORDS = {
-    word: float(value)
-    for value, word in enumerate(
-        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-    )
-}
+_NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
 
 
 def changes_meaning(quoted: list[str], original: list[str]) -> bool:
@@ -54,8 +50,7 @@ def is_loaded(word: str) -> bool:
 
 
 def _numbers(words: list[str]) -> Counter[float]:
-    written = (float(word) for word in words if word.isascii() and word[-1].isdigit())
-    return Counter([*written, *(_NUMBER_WORDS[word] for word in words if word in _NUMBER_WORDS)])
+    return Counter(float(word) for word in words if _NUMBER.fullmatch(word))
 
 
 def _polarity(words: list[str]) -> Counter[str]:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from overread.auditor.text.align import Text
 from overread.auditor.text.book import NOT_THERE, Book, spread
+from overread.auditor.text.folding import Text
 from overread.auditor.text.search import Document
 
 GRADE = pl.Enum(["exact", "retyped", "stitched", "altered", "not_found"])

@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from overread.auditor.text.align import Match, Text, find, find_retyped
+from overread.auditor.text.align import Match, find, find_retyped
+from overread.auditor.text.folding import Text
 
 CANDIDATE_PAGES = 3
 LEAST_SHARED_PAIRS = 0.3

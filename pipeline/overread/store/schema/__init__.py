@@ -3,7 +3,7 @@
 from overread.store.schema import audit, factcheck
 from overread.store.schema.audit import AUDIT
 from overread.store.schema.factcheck import FACTCHECK
-from overread.store.schema.parts import FLAG, REAL, SMALL, SOURCE, TEXT, TEXTS, TIME, VERSIONED, WHOLE, Family, table
+from overread.store.schema.parts import FLAG, REAL, SMALL, TEXT, TEXTS, TIME, WHOLE, Family, table
 
 __all__ = ["AUDIT", "FACTCHECK", "FAMILIES", "FORMAT_VERSION", "SCHEMAS", "Family"]
 
