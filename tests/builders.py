@@ -1,6 +1,7 @@
 """Sound synthetic classifications and pages, for tests to spoil."""
 
 import json
+import time
 
 import polars as pl
 import pyarrow as pa
@@ -117,6 +118,13 @@ def write_lines(path, records):
 
 def frame_of(records):
     return pl.DataFrame(pa.Table.from_pylist(records))
+
+
+def wait_until(condition, seconds=60):
+    give_up_at = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < give_up_at
+        time.sleep(0.005)
 
 
 def decisions(run):

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -42,6 +43,26 @@ def cli():
 
 
 @pytest.fixture
+def spawn():
+    """Start the command, to be stopped by the test."""
+    started = []
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "overread", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A test runner in the background passes on SIGINT as ignored.
+        started.append(
+            subprocess.Popen(command, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        )
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
 def save(tmp_path):
     """Write classifications and the pages that bear them out."""
 
@@ -63,6 +84,7 @@ def closed_port():
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr("overread.models.caller.FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr("overread.models.batch.LISTING_LAG_SECONDS", 0)
     fake = FakeModels()
     for name in ("OLLAMA_HOST", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"):
         monkeypatch.setenv(name, fake.url)

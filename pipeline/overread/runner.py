@@ -1,6 +1,7 @@
 """What every job shares: the store's lock, the run's record, and batches -> work -> commit."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from overread.threads import default_workers, map_ahead
 
 Batch = TypeVar("Batch", bound="Counted")
 Worked = TypeVar("Worked")
+Outcome = TypeVar("Outcome", bound="Tallied")
 Tables = Mapping[str, pa.Table]
 
 
@@ -42,15 +44,20 @@ class Tally:
     pending: int = 0
     counts: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    batch_jobs: int = 0  # submitted and not yet collected
+    estimate: dict[str, Any] | None = None  # of a dry run
 
     def summary(self) -> dict[str, Any]:
         totals = {"records": self.records, "items": self.items, "processed": self.processed}
-        return totals | {
-            "unchanged": self.items - self.processed,
-            "pending": self.pending,
-            **self.counts,
-            "notes": self.notes,
-        }
+        totals["unchanged"] = self.items - self.processed
+        if self.estimate is not None:
+            return {"dry_run": True, **totals, **self.estimate, "notes": self.notes}
+        return {**totals, "pending": self.pending, **self.counts, "batch_jobs": self.batch_jobs, "notes": self.notes}
+
+
+class Tallied(Protocol):
+    @property
+    def tally(self) -> Tally: ...
 
 
 class Run:
@@ -89,10 +96,11 @@ class Run:
             number, batch = numbered
             with self.observer.share(len(batch)) as advance:
                 tables = finish(work(batch), advance)
-            stamped = {name: self._stamped(table) for name, table in tables.items()}
-            writer.commit(self.store, self.family, f"{self.run_id:06d}-{number:06d}", stamped)
-            if self.client:
-                self.client.journal.publish()
+            if not self.settings.dry_run:
+                stamped = {name: self._stamped(table) for name, table in tables.items()}
+                writer.commit(self.store, self.family, f"{self.run_id:06d}-{number:06d}", stamped)
+                if self.client:
+                    self.client.journal.publish()
             return len(tables.get(self.family.head, ()))
 
         def hurry() -> None:
@@ -102,12 +110,24 @@ class Run:
         if not self.is_recorded:
             self.record("running")
         # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
-        workers = max(self.workers, 3) if self.client else self.workers
+        # But where not all may be asked, batches take their turns strictly in order.
+        workers = self.workers if not self.client else 1 if self.settings.is_rationed else max(self.workers, 3)
         with closing(map_ahead(complete, self._numbered(batches), workers, hurry)) as done:
             for count in done:
                 self.tally.processed += count
 
+    def survey(self, batches: Iterable[Batch], work: Callable[[Batch], Worked]) -> list[Worked]:
+        """Work through batches and commit nothing."""
+
+        def counted(batch: Batch) -> Worked:
+            with self.observer.share(len(batch)):
+                return work(batch)
+
+        return list(map_ahead(counted, batches, self.workers))
+
     def record(self, state: str) -> None:
+        if self.settings.dry_run:
+            return
         row = {
             **vars(self.tally),
             "run_id": self.run_id,
@@ -138,16 +158,47 @@ def start_run(family: Family, settings: Settings, model: ModelSpec | None, obser
         _close_abandoned(store)
         run = Run(family, settings, scratch, observer)
         if model:
-            journal = resources.enter_context(Journal(store, run.run_id))
+            journal = resources.enter_context(Journal(store, run.run_id, settings.prices))
             run.client = resources.enter_context(ModelClient(model, settings, journal, observer))
         try:
+            if run.client and not settings.dry_run and run.client.batches.open_jobs():
+                run.record("running")
+                run.client.collect_batches()
             yield run
+            _wind_up(run)
         except BaseException as error:
             if run.is_recorded:
                 with suppress(StoreError):  # the disk may be what failed
                     run.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
             raise
         run.record("incomplete" if run.tally.pending else "complete")
+
+
+def awaiting_batches(settings: Settings, run_job: Callable[[Settings], Outcome]) -> Outcome:
+    """Run a job. With `wait`, run it again to collect its batch jobs, and to resubmit what they failed to answer."""
+    started = time.monotonic()
+    outcome = run_job(settings)
+    # A budget is for the whole command, and the first round may have used it all.
+    has_budget = settings.budget_requests is not None or settings.budget_tokens is not None
+    for round_number in range(1, settings.attempts + 1 if settings.wait else 0):
+        if not outcome.tally.batch_jobs:
+            break
+        changes: dict[str, Any] = {"resubmit": not has_budget and round_number < settings.attempts}
+        if settings.deadline is not None:
+            changes["deadline"] = max(0, settings.deadline - (time.monotonic() - started))
+        outcome = run_job(settings.model_copy(update=changes))
+    return outcome
+
+
+def _wind_up(run: Run) -> None:
+    if run.settings.dry_run:
+        run.tally.estimate = run.client.estimate.summary(run.client.model, run.settings) if run.client else {}
+    elif run.client:
+        batches = run.client.batches
+        if not run.client.halted:
+            batches.submit()
+        run.tally.batch_jobs = len(batches.open_jobs())
+        run.tally.notes += dict.fromkeys(batches.problems)
 
 
 def _close_abandoned(store: Store) -> None:

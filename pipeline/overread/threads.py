@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +15,13 @@ MOST_DEFAULT_WORKERS = 8  # each holds a batch, so memory grows with them
 def default_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, MOST_DEFAULT_WORKERS)
+
+
+def result_of(future: Future[Result]) -> Result:
+    """Wait in short steps: polars' signal handler restarts a plain wait, which would then sit through Ctrl-C."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def map_ahead(
@@ -33,9 +40,9 @@ def map_ahead(
         for item in items:
             running.append(pool.submit(function, item))
             if len(running) > workers:
-                yield running.popleft().result()
+                yield result_of(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result_of(running.popleft())
     except BaseException:
         on_abort()
         raise

@@ -39,7 +39,7 @@ class AuditRun:
 
     @property
     def complete(self) -> bool:
-        return not self.summary["pending"]
+        return not self.summary.get("pending", True)
 
 
 class Location(BaseModel):

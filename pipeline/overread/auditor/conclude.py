@@ -7,10 +7,11 @@ import polars as pl
 import pyarrow as pa
 
 from overread.auditor.decide import decide, number_issues
-from overread.auditor.derive import any_of, derive
 from overread.auditor.examine import Examined, Examiner
 from overread.auditor.review import Reviewer
 from overread.auditor.tables import for_store
+from overread.auditor.triage import has_text, review_reasons
+from overread.config import Settings
 from overread.inputs.form import KEPT
 from overread.store.schema import SCHEMAS
 
@@ -19,15 +20,14 @@ from overread.store.schema import SCHEMAS
 class Concluder:
     examiner: Examiner
     reviewer: Reviewer | None
+    settings: Settings
 
     def __call__(self, examined: Examined, advance: Callable[[int], None]) -> dict[str, pa.Table]:
         flat, findings = examined.flat, examined.findings
         if not len(flat):
             return {}
-        read = flat.segments["has_text"].fill_null(False).to_numpy()
-        has_text = any_of(flat.segments["doc"].to_numpy(), read, len(flat))
         documents = flat.documents.with_columns(
-            checked=pl.when(pl.Series(has_text)).then(pl.lit("text")).otherwise(pl.lit("structure")),
+            checked=pl.when(pl.Series(has_text(examined))).then(pl.lit("text")).otherwise(pl.lit("structure")),
             pending_reason=pl.lit(None, pl.String),
         )
         if self.reviewer:
@@ -44,19 +44,15 @@ class Concluder:
     def _reviewed(
         self, reviewer: Reviewer, examined: Examined, documents: pl.DataFrame, advance: Callable[[int], None]
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        flat, findings = examined.flat, examined.findings
-        blocking = pl.col("rule").is_in([rule.name for rule in self.examiner.rules if rule.severity == "BLOCKER"])
-        survivors = ~flat.mask(findings.filter(blocking)["doc"])
-        reviewed = reviewer.review(derive(flat.emptying(~survivors), self.examiner.policy), advance)
-
-        was_asked = pl.col("doc_id").is_in(list(reviewed.outcomes))
-        reasons = pl.Series([reviewed.outcomes.get(doc_id) for doc_id in documents["doc_id"]], dtype=pl.String)
+        why = review_reasons(examined, self.examiner, self.settings)
+        chosen = why.is_not_null()
+        found, failures = reviewer.review(examined.flat, chosen.to_numpy(), advance)
         documents = documents.with_columns(
-            pending_reason=reasons,
-            checked=pl.when(was_asked & reasons.is_null()).then(pl.lit("model")).otherwise("checked"),
+            review_reason=why,
+            pending_reason=failures,
+            checked=pl.when(chosen & failures.is_null()).then(pl.lit("model")).otherwise("checked"),
         )
-        news = reviewer.news(reviewed.findings.filter(reasons.is_null().gather(reviewed.findings["doc"])), findings)
-        return documents, pl.concat([findings, news], how="diagonal")
+        return documents, pl.concat([examined.findings, reviewer.news(found, examined.findings)], how="diagonal")
 
 
 def _stored(table: str, rows: pl.DataFrame) -> pa.Table:

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
+from typing import Any
 
 import polars as pl
 
@@ -15,13 +16,17 @@ from overread.auditor.examine import Examiner
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
 from overread.auditor.plan import BATCH_DOCUMENTS, make_plan
 from overread.auditor.review import Reviewer
+from overread.auditor.triage import RiskRater
 from overread.config import Settings
 from overread.errors import ConfigError
+from overread.inputs.form import RECORD
 from overread.inputs.reader import Input, Reader
 from overread.models.client import reply_identity
 from overread.models.spec import ModelSpec, ensure_credentials, parse_model
 from overread.progress import Observer
-from overread.runner import Run, Tally, start_run
+from overread.runner import Run, Tally, awaiting_batches, start_run
+from overread.statistics import wilson_interval
+from overread.store.layout import Store
 from overread.store.schema import AUDIT
 from overread.store.views import Views
 
@@ -37,6 +42,10 @@ class Outcome:
 
 
 def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
+    return awaiting_batches(settings, lambda chosen: _run(inputs, pages, chosen, observer))
+
+
+def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
     model = _reviewing_model(settings, pages is not None)
     examiner = Examiner.of(settings, pages is not None)
     classifications, page_reader = _open(inputs, pages, settings)
@@ -48,10 +57,14 @@ def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: 
         documents = plan.documents.join(run.latest(), on="doc_id", how="left", maintain_order="left")
         run.tally = Tally(records=len(plan.records), items=len(documents), notes=plan.notes)
 
+        if model and settings.is_rationed and not settings.dry_run:
+            observer.stage("Ranking by risk", len(documents))
+            risks = pl.concat(run.survey(plan.batches(documents), RiskRater(examiner)))
+            documents = documents.join(risks, on="doc_id").sort(-pl.col("risk"), RECORD).drop("risk")
         observer.stage("Auditing", len(documents))
         batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS)
-        run.process(batches, examiner, Concluder(examiner, reviewer))
-        doc_ids = documents.select("doc_id")
+        run.process(batches, examiner, Concluder(examiner, reviewer, settings))
+        doc_ids = plan.documents.select("doc_id")
         _count(run, doc_ids, pages is not None)
         return Outcome(run.run_id, run.tally, doc_ids)
 
@@ -66,10 +79,14 @@ def this_input(views: Views, run_id: int, tally: Tally, doc_ids: pl.DataFrame, t
 
 def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
     if settings.model in (None, "none"):
+        if settings.triage or settings.batch:
+            raise ConfigError("--triage and --batch are about model review, so they need --model")
         return None
     model = parse_model(settings)
     if not has_pages:
         raise ConfigError(f"{model} has nothing to review without --pages; give them, or --model none")
+    if settings.dry_run:
+        return model
     if model.provider == "gemini" and not settings.allow_gemini_patient_text:
         raise ConfigError(
             "gemini/ is Google's Developer API, whose free tier may use what it is sent. For patient text use vertex/ "
@@ -81,7 +98,7 @@ def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
 
 def _open(inputs: Input, pages: Input | None, settings: Settings) -> tuple[Reader, Reader | None]:
     """Pages may lie in the classifications' folder, and the classifications in theirs."""
-    scratch = settings.store / "scratch"
+    scratch = Store(settings.store).scratch
     classifications = Reader.open(inputs, CLASSIFICATIONS, scratch, [settings.store])
     if pages is None:
         return classifications, None
@@ -102,6 +119,7 @@ def _salt(examiner: Examiner, settings: Settings, model: ModelSpec | None, revie
         examiner.vocabulary and examiner.vocabulary.cues,
         settings.policy.model_dump(),
         model and reviewer and [reply_identity(model, settings), model.prompt_characters, reviewer.system],
+        settings.triage and [settings.triage_sample, settings.seed],
     ]
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
 
@@ -115,6 +133,8 @@ def _count(run: Run, doc_ids: pl.DataFrame, has_pages: bool) -> None:
             "group by all order by documents desc, rule"
         )
 
+        triage = _triage(views, audits, issues) if run.settings.triage else None
+
     def by(column: str) -> dict[str, int]:
         return dict(
             Counter(dict(states.drop_nulls(column).group_by(column).agg(pl.sum("n")).sort(column).rows())).most_common()
@@ -125,9 +145,23 @@ def _count(run: Run, doc_ids: pl.DataFrame, has_pages: bool) -> None:
         "checked": by("checked"),
         "pending_reasons": by("pending_reason"),
         "rules": rules,
+        "triage": triage,
         "not_checked": [
             *([] if has_pages else ["quotes and labels against the page text (no --pages)"]),
             *([] if run.client else ["model review (no --model)"]),
         ],
     }
     run.tally.pending = run.tally.counts["decisions"]["PENDING"]
+
+
+def _triage(views: Views, audits: str, issues: str) -> dict[str, Any]:
+    """How often the model faults a document that the text rules confirmed, judged by the sample."""
+    counts = views.rows(
+        "select count(*) filter (review_reason = 'unconfirmed') as unconfirmed,"
+        " count(*) filter (review_reason is null and blockers = 0 and checked = 'text') as skipped,"
+        " count(*) filter (review_reason = 'sample' and checked = 'model') as sampled,"
+        " count(*) filter (review_reason = 'sample' and doc_id in"
+        f" (select doc_id from {issues} where found_by = 'model' and severity <> 'MINOR')) as missed from {audits}"
+    )[0]
+    missed, sampled = counts["missed"], counts["sampled"]
+    return counts | {"miss_rate": missed / sampled if sampled else None, "interval": wilson_interval(missed, sampled)}

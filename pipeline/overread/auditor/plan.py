@@ -45,7 +45,8 @@ class Plan:
 
         dealt = deal(reader.stream(batch_of != NO_BATCH), batch_of, count, reader.shelf)
         for tables, pages in zip(dealt, self._deal_pages(batch_of, count), strict=True):
-            rows = documents[row_of[np.concatenate([table[RECORD] for table in tables])]]
+            turns = row_of[np.concatenate([table[RECORD] for table in tables])]
+            rows = documents[turns].with_columns(turn=turns)  # within a batch, records come in the input's order
             sources = rows["source"]
             rows = rows.with_columns(*(column.gather(sources) for column in partitions), source=names.gather(sources))
             yield Batch(rows.rename({"line": "source_line", "row": "source_row"}).drop("size"), tables, pages)

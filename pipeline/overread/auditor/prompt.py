@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
+import numpy as np
 import polars as pl
 
 from overread.auditor.catalogue import Rule
@@ -64,8 +65,9 @@ def instructions(rules: Sequence[Rule]) -> str:
     return template.substitute(rules="\n".join(f"- {rule.name}: {rule.model}" for rule in rules))
 
 
-def dossiers(flat: Flat) -> list[Dossier]:
-    """One for each document of a derived batch that has text in any segment."""
+def dossiers(flat: Flat, chosen: np.ndarray) -> list[Dossier]:
+    """One for each document of a derived batch that a mask selects, in the order of their `turn`."""
+    is_chosen = pl.lit(pl.Series(chosen)).gather(pl.col("doc"))
     quotes = (
         flat.evidence.filter(pl.col("evidence_position") <= SNIPPETS_PER_ENTRY, pl.col("segment_index").is_not_null())
         .select("entry", quote=pl.format('p.{} "{}"', "page", _brief("snippet")))
@@ -84,7 +86,7 @@ def dossiers(flat: Flat) -> list[Dossier]:
 
     pages = (
         flat.segments.select("doc", "segment", "start_page", "end_page")
-        .join(flat.pages.filter(pl.col("text").str.contains(r"\S")), on="doc")
+        .join(flat.pages.filter(is_chosen, pl.col("text").str.contains(r"\S")), on="doc")
         .filter(pl.col("page_num").is_between("start_page", "end_page"))
         .sort("segment", "page_num")
         .group_by("segment")
@@ -104,18 +106,23 @@ def dossiers(flat: Flat) -> list[Dossier]:
         )
     )
     vendors = pl.col("vendor_signals").list.join(", ").replace("", None)
-    documents = flat.documents.join(mixture, on="doc", how="left", maintain_order="left").select(
-        "doc",
-        "doc_id",
-        summary=pl.format("Document {} is labelled {} overall.\n", _brief("doc_id"), "dominant_type_overall")
-        + pl.format("Mixture: {}.", pl.col("lines").fill_null("nothing"))
-        + pl.format("\nVendor signals: {}.", _brief(vendors)).fill_null(""),
+    documents = (
+        flat.documents.filter(is_chosen)
+        .sort("turn")
+        .join(mixture, on="doc", how="left", maintain_order="left")
+        .select(
+            "doc",
+            "doc_id",
+            summary=pl.format("Document {} is labelled {} overall.\n", _brief("doc_id"), "dominant_type_overall")
+            + pl.format("Mixture: {}.", pl.col("lines").fill_null("nothing"))
+            + pl.format("\nVendor signals: {}.", _brief(vendors)).fill_null(""),
+        )
     )
     built = [Dossier(doc, doc_id, summary, []) for doc, doc_id, summary in documents.iter_rows()]
     by_doc = {dossier.doc: dossier for dossier in built}
     for doc, position, index, summary, numbers, texts in sections.iter_rows():
         by_doc[doc].sections.append(Section(position, index, summary, list(zip(numbers, texts, strict=True))))
-    return [dossier for dossier in built if dossier.sections]
+    return built
 
 
 def _brief(text: str | pl.Expr) -> pl.Expr:

@@ -1,9 +1,9 @@
 """Model review of the documents that the rules let through."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field, create_model
 
@@ -24,12 +24,6 @@ _FOUND = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
-class Reviewed:
-    findings: pl.DataFrame
-    outcomes: dict[str, str | None]  # by doc_id: None if the review finished, and otherwise why it did not
-
-
 class Reviewer:
     def __init__(self, rules: Sequence[Rule], client: ModelClient) -> None:
         self._rules = {rule.name: rule for rule in rules if rule.model and rule.enabled}
@@ -37,17 +31,19 @@ class Reviewer:
         self.system = instructions(list(self._rules.values()))
         self.reply_type = _reply_type(list(self._rules))
 
-    def review(self, flat: Flat, advance: Callable[[int], None]) -> Reviewed:
-        """Findings hold the row numbers of `flat`."""
-        outcomes: dict[str, str | None] = {}
+    def review(self, flat: Flat, chosen: np.ndarray, advance: Callable[[int], None]) -> tuple[pl.DataFrame, pl.Series]:
+        """The findings of the reviews that finished, and for each document why its review did not."""
+        failures: list[str | None] = [None] * len(flat)
         found: list[dict[str, Any]] = []
+        # After a stop, building prompts would only delay the exit. A spent budget still leaves the cache to ask.
+        if (halted := self._client.halted) and halted.outcome != "over_budget":
+            return _FOUND.to_frame(), pl.Series([halted.detail if each else None for each in chosen], dtype=pl.String)
         room = self._client.model.prompt_characters - len(self.system)
-        parts = [part for dossier in dossiers(flat) for part in dossier.split(room)]
+        parts = [part for dossier in dossiers(flat, chosen) for part in dossier.split(room)]
         for halvings in range(MOST_HALVINGS + 1):
             answers = self._client.ask([self._request(part) for part in parts], advance)
             again: list[Dossier] = []
             for part, answer in zip(parts, answers, strict=True):
-                outcomes.setdefault(part.doc_id, None)
                 if not isinstance(answer, Failure):
                     found += _rows(part, answer)
                     continue
@@ -55,10 +51,11 @@ class Reviewer:
                 if len(halves) > 1 and halvings < MOST_HALVINGS:
                     again += halves
                 else:
-                    outcomes[part.doc_id] = answer.detail
+                    failures[part.doc] = answer.detail
             if not (parts := again):
                 break
-        return Reviewed(pl.DataFrame(found, _FOUND), outcomes)
+        finished = [row for row in found if failures[row["doc"]] is None]
+        return pl.DataFrame(finished, _FOUND), pl.Series(failures, dtype=pl.String)
 
     def news(self, found: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         """The model's findings that it has not made already, and no rule has."""

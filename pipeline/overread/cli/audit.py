@@ -7,20 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
+from overread.cli.model_options import print_estimate, with_model_options
 from overread.cli.options import (
-    ConcurrencyOption,
     ConfigOption,
     Exit,
     JsonOption,
     RulesOption,
     StoreOption,
-    TimeoutOption,
 )
 from overread.cli.terminal import plain, print_json, watching
 
 TOP_RULES = 8
 
 
+@with_model_options
 def audit(
     inputs: Annotated[
         list[str], typer.Argument(metavar="INPUT...", help="Parquet, JSON Lines or JSON: files, folders or globs.")
@@ -35,11 +35,13 @@ def audit(
         float | None, typer.Option(metavar="RATE", help="Exit 1 if more than this fraction is escalated.")
     ] = None,
     rules: RulesOption = None,
-    concurrency: ConcurrencyOption = None,
-    timeout: TimeoutOption = None,
+    triage: Annotated[
+        bool | None, typer.Option("--triage", help="Review only unconfirmed labels, and a sample of the rest.")
+    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Audit classifications of clinical documents.
 
@@ -52,10 +54,13 @@ def audit(
 
     started = time.monotonic()
     settings = load_settings(
-        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, concurrency=concurrency, timeout=timeout
+        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, **options
     )
     with watching() as observer:
         outcome = run_audit(inputs, pages or None, settings, observer)
+    if settings.dry_run:
+        (print_json if as_json else print_estimate)(outcome.tally.summary())
+        return
     summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.tally.summary()}
     rate = summary["decisions"]["ESCALATE"] / summary["items"]
     is_over = settings.fail_over is not None and rate > settings.fail_over
@@ -87,6 +92,14 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     ]
     if summary["not_checked"]:
         lines.append(f"Not checked: {'; '.join(summary['not_checked'])}")
+    if triage := summary["triage"]:
+        low, high = triage["interval"]
+        lines.append(f"Triage: {triage['unconfirmed']:,} unconfirmed, {triage['skipped']:,} confirmed and not reviewed")
+        if triage["sampled"]:
+            lines.append(
+                f"  The model faulted {triage['missed']:,} of {triage['sampled']:,} sampled confirmed documents: "
+                f"a miss rate of {triage['miss_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
+            )
     lines += [f"Pending, {count:,}: {reason}" for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]]
     if summary["pending"]:
         lines.append("Run the same command again to ask for the pending documents only.")

@@ -3,13 +3,14 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from overread.config.audit import Policy, RuleSetting
 from overread.config.factcheck import FactCheckSettings
-from overread.config.parts import Fraction, Location, Positive, Section, Severity
+from overread.config.models import ModelSettings
+from overread.config.parts import Fraction, Location, Positive, Severity
 from overread.errors import ConfigError
 
 __all__ = ["Policy", "Settings", "Severity", "explain", "load_settings", "read_toml"]
@@ -17,10 +18,11 @@ __all__ = ["Policy", "Settings", "Severity", "explain", "load_settings", "read_t
 DEFAULT_FILE = Path("overread.toml")
 
 
-class Settings(Section):
+class Settings(ModelSettings):
     store: Location = Field(default=Path(".overread"), validate_default=True)
     fail_over: Fraction | None = None
     workers: Positive | None = None
+    executor: Literal["local", "ray"] = "local"
 
     policy: Policy = Policy()
     rules: dict[str, RuleSetting] = Field(default_factory=dict)
@@ -28,18 +30,9 @@ class Settings(Section):
     vocabulary: Location | None = None
     factcheck: FactCheckSettings = FactCheckSettings()
 
-    model: str | None = None
-    host: str | None = None
-    concurrency: int | None = Field(default=None, gt=0, le=1024)
-    timeout: float = Field(default=600, gt=0)
-    attempts: Positive = 3
-    context_tokens: Positive | None = None
-    max_tokens: Positive | None = None
-    temperature: float | None = Field(default=None, ge=0)
-    top_p: Fraction | None = None
-    thinking: str | None = None
-    ollama_threads: Positive | None = None
-    allow_gemini_patient_text: bool = False
+    triage: bool = False
+    triage_sample: Fraction = 0.05
+    seed: int = Field(default=0, ge=0, lt=2**63)
 
 
 def load_settings(config: str | Path | None = None, **arguments: Any) -> Settings:
@@ -58,7 +51,7 @@ def load_settings(config: str | Path | None = None, **arguments: Any) -> Setting
 def explain(error: ValidationError) -> str:
     """Pydantic's first complaint as `place: reason`, without the value, which may be patient text."""
     first = error.errors()[0]
-    reason = "is not a known name" if first["type"] == "extra_forbidden" else first["msg"]
+    reason = "is not a known name" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
     return ": ".join(filter(None, [".".join(map(str, first["loc"])), reason]))
 
 

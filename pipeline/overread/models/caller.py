@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from overread.config import Settings
 from overread.models.exchange import Failure, Provider, Remedy, Reply, Request, Usage
 from overread.models.journal import Call, Journal
-from overread.models.spec import ModelSpec
+from overread.models.limits import Budget, Grant, OverBudget, Pace
+from overread.models.spec import CHARACTERS_PER_TOKEN, ModelSpec
 from overread.progress import Observer
 
 FIRST_BACKOFF_SECONDS = 0.5
@@ -43,7 +44,10 @@ class Caller:
         self._probing = asyncio.Lock()
         self._asking: set[asyncio.Task[Any]] = set()
         self._sending: set[asyncio.Task[Any] | None] = set()
-        self._paused_until = 0.0
+        self._budget = Budget(settings, model.max_tokens)
+        self._request_pace, self._token_pace = Pace(settings.requests_per_minute), Pace(settings.tokens_per_minute)
+        self._admitting = asyncio.Lock()  # first come, first served, which keeps the riskiest rows first
+        self._settled = asyncio.Event()
         self._answered = 0
         self._failures_in_a_row = 0
 
@@ -68,9 +72,9 @@ class Caller:
         if "provider" in vars(self):
             await self.provider.close()
 
-    def halt(self, reason: str, abandon: bool = False) -> None:
+    def halt(self, reason: str, abandon: bool = False, outcome: str = "not_asked") -> None:
         """Start no more calls. Those in flight are paid for, so they finish unless abandoned."""
-        self.halted = self.halted or Failure("not_asked", reason, Remedy.STOP)
+        self.halted = self.halted or Failure(outcome, reason, Remedy.STOP)
         for task in self._asking if abandon else self._asking - self._sending:
             if task is not asyncio.current_task():
                 task.cancel()
@@ -93,9 +97,7 @@ class Caller:
         corrected = False
         async with self._slots:
             while True:
-                await self._ready()
-                if self.halted:
-                    return self.halted
+                await self._ensure_healthy()
                 answered_before = self._answered
                 try:
                     return await self._call(request, key)
@@ -109,7 +111,7 @@ class Caller:
                         complaint = f"\n\nYour last reply could not be used: {failure.detail}. Answer again."
                         request, corrected = replace(request, prompt=request.prompt + complaint), True
                     case Remedy.WAIT if waits < RATE_LIMIT_WAITS and (failure.wait_seconds or 0) < LONGEST_WAIT_SECONDS:
-                        await self._wait_out(failure, waits)
+                        self._pause_for(failure, waits)
                         # While others get through, the limit is only being shared.
                         waits = waits + 1 if self._answered == answered_before else 0
                     case Remedy.WAIT | Remedy.STOP:
@@ -122,8 +124,9 @@ class Caller:
 
     async def _call(self, request: Request[Reply], key: str | None, timeout: float | None = None) -> Reply:
         """One attempt, logged whatever comes of it. Only a valid reply is cached."""
+        grant = await self._admit(request)
         provider, timeout = self.provider, timeout or self.settings.timeout
-        started, usage = time.monotonic(), Usage()
+        started, usage, may_be_billed = time.monotonic(), Usage(), True
 
         def call(outcome: str) -> Call:
             return Call(request.item, str(self.model), outcome, usage, time.monotonic() - started)
@@ -132,7 +135,7 @@ class Caller:
         try:
             try:
                 async with asyncio.timeout(timeout):
-                    completion = await provider.complete(request)
+                    completion = await provider.complete(request, grant.max_tokens)
             except TimeoutError:
                 raise Failure(
                     "timeout", f"no reply in {timeout:g} s; see the `timeout` setting", Remedy.RETRY
@@ -142,6 +145,7 @@ class Caller:
             reply = request.parse(completion.text)
         except Failure as failure:
             usage = usage if usage.tokens else failure.usage
+            may_be_billed = failure.outcome in ("timeout", "connection_lost", "cut_off")
             self._failures_in_a_row = self._failures_in_a_row + 1 if failure.outcome in _SERVICE_OUTCOMES else 0
             self.journal.log([call(failure.outcome)])
             raise
@@ -150,6 +154,7 @@ class Caller:
             raise
         finally:
             self._sending.discard(asyncio.current_task())
+            self._settle(grant, usage, may_be_billed)
         self._failures_in_a_row = 0
         if key:
             self.journal.remember(key, completion.text, call("ok"))
@@ -157,16 +162,36 @@ class Caller:
             self.journal.log([call("ok")])
         return reply
 
-    async def _wait_out(self, failure: Failure, waits: int) -> None:
+    async def _admit(self, request: Request[Any]) -> Grant:
+        """Wait until the rate limits and the budget allow one more call."""
+        async with self._admitting:
+            while not self.halted:
+                await self._token_pace.wait()
+                await self._request_pace.wait()
+                try:
+                    grant = self._budget.reserve(request)
+                except OverBudget as reason:
+                    self.halt(str(reason), outcome="over_budget")
+                    continue
+                if grant:
+                    self._request_pace.use(1)
+                    self._token_pace.use(grant.characters / CHARACTERS_PER_TOKEN)
+                    return grant
+                self._settled.clear()
+                await self._settled.wait()
+        raise replace(self.halted)
+
+    def _settle(self, grant: Grant, usage: Usage, may_be_billed: bool) -> None:
+        self._budget.settle(grant, usage, may_be_billed)
+        self._token_pace.use(max(0, usage.tokens - grant.characters / CHARACTERS_PER_TOKEN))
+        self._settled.set()
+
+    def _pause_for(self, failure: Failure, waits: int) -> None:
         """A rate limit belongs to the account, so every call waits. Hints are rounded down to whole seconds."""
         hint = failure.wait_seconds
-        seconds = FIRST_BACKOFF_SECONDS * 2**waits if hint is None else hint + min(hint, 1)
-        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
-        await self._ready()
+        self._request_pace.pause(FIRST_BACKOFF_SECONDS * 2**waits if hint is None else hint + min(hint, 1))
 
-    async def _ready(self) -> None:
-        while (pause := self._paused_until - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
+    async def _ensure_healthy(self) -> None:
         async with self._probing:
             if self._failures_in_a_row >= FAILURES_BEFORE_PROBE and not self.halted:
                 await self._probe()

@@ -73,6 +73,10 @@ class Request(Generic[Reply]):
     def schema(self) -> dict[str, Any]:
         return _schema(self.reply_type)
 
+    @property
+    def characters(self) -> int:
+        return len(self.system) + len(self.prompt)
+
     def parse(self, text: str) -> Reply:
         if not text.strip():
             raise Failure("empty", "the reply was empty", Remedy.CORRECT)
@@ -101,7 +105,7 @@ class Provider(Protocol):
 
     destination: str
 
-    async def complete(self, request: Request[Any]) -> Completion: ...
+    async def complete(self, request: Request[Any], max_tokens: int) -> Completion: ...
 
     async def close(self) -> None: ...
 

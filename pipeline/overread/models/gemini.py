@@ -40,12 +40,12 @@ class Gemini:
         if address := settings.host or os.environ.get(variable):
             self.destination += f" at {httpx2.URL(address).copy_with(userinfo=b'')}"
 
-    async def complete(self, request: Request[Any]) -> Completion:
+    async def complete(self, request: Request[Any], max_tokens: int) -> Completion:
         config = types.GenerateContentConfig(
             system_instruction=request.system,
             automatic_continuation=False,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-            **self.generation_config(request.schema),
+            **self.generation_config(request.schema, max_tokens),
         )
         with self.failures():
             response = await self.sdk.aio.models.generate_content(
@@ -57,13 +57,13 @@ class Gemini:
         await self._http.aclose()
         self.sdk.close()
 
-    def generation_config(self, schema: dict[str, Any]) -> dict[str, Any]:
+    def generation_config(self, schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
         """Sampling and thinking stay unset unless chosen: newer models loop, or refuse the call, on other values."""
         level = self._settings.thinking
         config = {
             "responseMimeType": "application/json",
             "responseJsonSchema": schema,
-            "maxOutputTokens": self.model.max_tokens,
+            "maxOutputTokens": max_tokens,
             "temperature": self._settings.temperature,
             "topP": self._settings.top_p,
             "thinkingConfig": {"thinkingLevel": level.upper()} if level else None,
@@ -88,6 +88,8 @@ class Gemini:
 
     def _classify(self, error: errors.APIError) -> Failure:
         said = str(error.details)
+        if error.code == 403 and "may not exist" in said:  # the answer for a file that has expired
+            return Failure("missing_file", "the file is gone", Remedy.GIVE_UP)
         if error.code in (401, 403) or "API_KEY_INVALID" in said or "API key not valid" in said:
             return self._unauthorized()
         if error.code == 404:

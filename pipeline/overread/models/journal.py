@@ -6,12 +6,13 @@ Both are in SQLite, which can save each reply as it arrives, so a killed run los
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from overread.config.models import Price
 from overread.errors import StoreError
 from overread.models.exchange import Usage
 from overread.store import writer
@@ -35,13 +36,17 @@ class Call(NamedTuple):
     usage: Usage
     seconds: float = 0.0
     cached: bool = False
+    in_batch: bool = False
 
 
 class Journal:
     """With no store, it lasts as long as the object does."""
 
-    def __init__(self, store: Store | None, run_id: int | None = None) -> None:
-        self._store, self._run_id = store, run_id
+    def __init__(
+        self, store: Store | None, run_id: int | None = None, prices: Mapping[str, Price] | None = None
+    ) -> None:
+        self._store, self._run_id, self._prices = store, run_id, prices or {}
+        self._depth = 0
         self._lock = threading.RLock()
         self._path = store.root / "model_cache.sqlite" if store else None
         if self._path:
@@ -63,9 +68,14 @@ class Journal:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Nested ones commit with the outermost."""
         try:
-            with self._lock, self._database:
-                yield self._database
+            with self._lock, nullcontext() if self._depth else self._database:
+                self._depth += 1
+                try:
+                    yield self._database
+                finally:
+                    self._depth -= 1
         except sqlite3.Error as error:
             raise StoreError(f"{self._path}: {error}") from error
 
@@ -80,6 +90,10 @@ class Journal:
             row = [key, call.item, text, call.usage.model_version]
             database.execute("insert or replace into replies values (?, ?, ?, ?)", row)
             self.log([call])
+
+    def discard(self, keys: Iterable[str]) -> None:
+        with self.transaction() as database:
+            database.executemany("delete from replies where key = ?", ([key] for key in keys))
 
     def log(self, calls: Iterable[Call]) -> None:
         with self.transaction() as database:
@@ -101,9 +115,13 @@ class Journal:
         return max(map(int, self._store.commits("model_calls") if self._store else []), default=0)
 
     def _row(self, call: Call) -> dict[str, Any]:
-        called_at = int((time.time() - call.seconds) * 1e6)
-        return (
-            call._asdict()
-            | vars(call.usage)
-            | {"tokens": call.usage.tokens, "run_id": self._run_id, "called_at": called_at}
-        )
+        usage, price = call.usage, self._prices.get(call.model)
+        prompt_tokens = usage.prompt_tokens or 0
+        return {
+            **call._asdict(),
+            **vars(usage),
+            "run_id": self._run_id,
+            "called_at": int((time.time() - call.seconds) * 1e6),
+            "tokens": usage.tokens,
+            "cost": price and price.of(prompt_tokens, usage.tokens - prompt_tokens, call.in_batch),
+        }

@@ -22,7 +22,6 @@ class Ollama:
         self.destination = f"Ollama at {self._idle[0]._client.base_url.copy_with(userinfo=b'')}"
         options = {
             "num_ctx": model.context_tokens,
-            "num_predict": model.max_tokens,
             "num_thread": settings.ollama_threads,
             "temperature": settings.temperature or 0.0,
             "top_p": settings.top_p or 1.0,
@@ -31,11 +30,13 @@ class Ollama:
         }
         self._options = {name: value for name, value in options.items() if value is not None}
 
-    async def complete(self, request: Request[Any]) -> Completion:
+    async def complete(self, request: Request[Any], max_tokens: int) -> Completion:
         client = self._idle.pop() if self._idle else self._connect()
         try:
             # `chat()` cannot send truncate or shift, and without them the server cuts a long prompt silently.
-            response = await client._request(ollama.ChatResponse, "POST", "/api/chat", json=self._body(request))
+            response = await client._request(
+                ollama.ChatResponse, "POST", "/api/chat", json=self._body(request, max_tokens)
+            )
         except ollama.ResponseError as error:
             raise self._classify(error) from None
         except (ConnectionError, httpx.ConnectTimeout):
@@ -71,12 +72,12 @@ class Ollama:
             follow_redirects=False,
         )
 
-    def _body(self, request: Request[Any]) -> dict[str, Any]:
+    def _body(self, request: Request[Any], max_tokens: int) -> dict[str, Any]:
         body = {
             "model": self._model.name,
             "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
             "format": request.schema,
-            "options": self._options,
+            "options": self._options | {"num_predict": max_tokens},
             "stream": False,
             "truncate": False,
             "shift": False,

@@ -17,6 +17,11 @@ class Store:
     def marker(self) -> Path:
         return self.root / "format.json"
 
+    @property
+    def scratch(self) -> Path:
+        """Private to the writer, and emptied when it starts and ends."""
+        return self.root / "scratch"
+
     def file(self, table: str, commit: str) -> Path:
         return self.root / table / f"{commit}.parquet"
 

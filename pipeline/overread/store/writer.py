@@ -19,14 +19,14 @@ from overread.store.disk import UNFINISHED, atomically, disk_errors
 from overread.store.layout import Store
 from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS, Family
 
-_LOCK, _HOLDER, _SCRATCH = "writer.lock", "writer.txt", "scratch"
+_LOCK, _HOLDER = "writer.lock", "writer.txt"
 
 
 @contextmanager
 def writing(store: Store, purpose: str) -> Iterator[Path]:
     """Hold the store's lock, and lend a private scratch folder. The system frees the lock if the process dies."""
     create(store)
-    lock, holder, scratch = FileLock(store.root / _LOCK, mode=0o600), store.root / _HOLDER, store.root / _SCRATCH
+    lock, holder, scratch = FileLock(store.root / _LOCK, mode=0o600), store.root / _HOLDER, store.scratch
     try:
         with disk_errors(store.root):
             with suppress(Timeout):
@@ -100,7 +100,7 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _sweep(store: Store) -> None:
     """Remove what a killed writer left half done."""
-    shutil.rmtree(store.root / _SCRATCH, ignore_errors=True)
+    shutil.rmtree(store.scratch, ignore_errors=True)
     for family in FAMILIES:
         committed = set(store.commits(family.head))
         for table in family.tables:

@@ -24,7 +24,9 @@ SCHEMAS = {
         output_tokens=WHOLE,
         thinking_tokens=WHOLE,
         tokens=WHOLE,
+        cost=REAL,
         cached=FLAG,
+        in_batch=FLAG,
         outcome=TEXT,
     ),
     "runs": table(

@@ -20,6 +20,7 @@ TABLES = {
         score=REAL,
         consistency_score=REAL,
         checked=TEXT,
+        review_reason=TEXT,
         pending_reason=TEXT,
         blockers=SMALL,
         majors=SMALL,
