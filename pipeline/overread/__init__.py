@@ -7,9 +7,27 @@ from overread.errors import OverreadError
 
 if TYPE_CHECKING:
     from overread.auditor.api import AuditRun, Issue, audit, validate
+    from overread.factcheck.api import FactChecker
+    from overread.factcheck.corpus.build import build_index
+    from overread.factcheck.corpus.index import fetch_abstract
+    from overread.factcheck.results import EvidenceReference, FactCheckResult
+    from overread.factcheck.stages import Stages
     from overread.store.query import sql
 
-__all__ = ["AuditRun", "Issue", "OverreadError", "audit", "sql", "validate"]
+__all__ = [
+    "AuditRun",
+    "EvidenceReference",
+    "FactCheckResult",
+    "FactChecker",
+    "Issue",
+    "OverreadError",
+    "Stages",
+    "audit",
+    "build_index",
+    "fetch_abstract",
+    "sql",
+    "validate",
+]
 
 # Imported on first use, so that `overread --help` does not wait for the dataframe engines.
 _HOMES = {
@@ -17,6 +35,12 @@ _HOMES = {
     "Issue": "auditor.api",
     "audit": "auditor.api",
     "validate": "auditor.api",
+    "EvidenceReference": "factcheck.results",
+    "FactCheckResult": "factcheck.results",
+    "FactChecker": "factcheck.api",
+    "Stages": "factcheck.stages",
+    "build_index": "factcheck.corpus.build",
+    "fetch_abstract": "factcheck.corpus.index",
     "sql": "store.query",
 }
 

@@ -1,9 +1,25 @@
 """The fact check's settings."""
 
-from overread.config.parts import Positive, Section
+from pydantic import Field
+
+from overread.config.parts import Fraction, Location, Positive, Section
 
 
 class FactCheckSettings(Section):
     """The [factcheck] section."""
 
+    corpus: Location | tuple[Location, ...] | None = None
+    index: Location | None = None
+
     max_search_results: Positive = 50
+    max_scored: Positive = 10
+    score_threshold: float = Field(default=2.5, ge=0, le=5)
+    max_citations: Positive = 10
+    max_year: int | None = Field(default=None, ge=0, le=9999)
+    leave_out_source: bool = False
+
+    # The `local` judge: Hugging Face names, or folders.
+    relevance_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    statement_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    question_model: str = "google/flan-t5-large"
+    min_probability: Fraction = 0.5

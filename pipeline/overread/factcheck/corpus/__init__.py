@@ -1,0 +1,1 @@
+"""The literature: its file formats, and the index that is built from them."""

@@ -1,0 +1,53 @@
+"""MEDLINE text, which PubMed also saves as .nbib."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from overread.errors import InputError
+from overread.factcheck.corpus.records import Article, Damaged, Record, screened, year_in
+from overread.inputs.files import File
+from overread.inputs.sheets import open_text
+
+Fields = dict[str, list[str]]
+
+_TAGGED = re.compile(r"([A-Z][A-Z ]{3})-(.*)")
+
+
+def read(file: File) -> Iterator[Record]:
+    has_records = False
+    for line, fields in _paragraphs(file):
+        if not (pmid := "".join(fields["PMID"])):
+            yield Damaged(f"{file.path} line {line}", "has no PMID")
+            continue
+        has_records = True
+        dois = [value.removesuffix("[doi]").strip() for value in fields["LID"] + fields["AID"] if "[doi]" in value]
+        title, year = " ".join(fields["TI"] or fields["BTI"]), year_in(" ".join(fields["DP"]))
+        article = Article(pmid, title, "\n".join(fields["AB"]), pmid, next(iter(dois), None), year)
+        retracts = re.findall(r"PMID: (\d+)", " ".join(fields["ROF"]))
+        yield from screened(article, ";".join(fields["PT"]), bool(fields["RIN"]), retracts)
+    if not has_records:
+        raise InputError(f"{file.path}: not MEDLINE text (no line starts with PMID-)")
+
+
+def _paragraphs(file: File) -> Iterator[tuple[int, Fields]]:
+    """Each record's first line and its values by tag. A line with no tag continues the value above it."""
+    fields: Fields = defaultdict(list)
+    values: list[str] = []
+    start = 1
+    with open_text(file) as lines:
+        for number, line in enumerate(lines, 1):
+            tagged = _TAGGED.match(line)
+            if tagged and fields and (tagged[1] == "PMID" or not values):
+                yield start, fields
+                fields = defaultdict(list)
+            if tagged:
+                start = start if fields else number
+                values = fields[tagged[1].strip()]
+                values.append(tagged[2].strip())
+            elif not line.strip("\n"):
+                values = []
+            elif values:
+                values[-1] = f"{values[-1]} {line.strip()}".strip()
+    if fields:
+        yield start, fields

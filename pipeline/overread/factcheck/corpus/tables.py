@@ -1,0 +1,68 @@
+"""A corpus as a table: Parquet, JSON, JSON Lines, CSV, a workbook or a frame."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from overread.factcheck.columns import first_filled
+from overread.factcheck.corpus.records import Article, Damaged, Record, screened, year_in
+from overread.inputs import sheets
+from overread.inputs.files import File
+from overread.inputs.form import AFTER_FIELD, ID, PROBLEM, RECORD, TEXT, Form
+from overread.inputs.reader import Reader
+from overread.inputs.shelf import Shelf
+
+_IDS = ("pmid", "doc_id", "id")
+ABSTRACTS = Form(
+    noun="abstracts",
+    shape=dict.fromkeys(_IDS, ID) | dict.fromkeys(["title", "abstract", "doi", "year", "publication_types"], TEXT),
+    telltales=frozenset({"abstract"}),
+    surveyed=_IDS,
+)
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+
+
+def read(source: File | Any, scratch: Path) -> Iterator[Record]:
+    if isinstance(source, File) and source.suffix in sheets.SUFFIXES:
+        for rows in sheets.read(source, ABSTRACTS.telltales):
+            yield from _records(rows, f"{source.path} row " + rows[sheets.ROW].cast(pl.String))
+        return
+    with TemporaryDirectory(dir=scratch) as folder:
+        reader = Reader(ABSTRACTS, [source], Shelf(Path(folder)))
+        places = reader.survey(1).select("line", "row")
+        for table in reader.stream(np.ones(len(places), bool)):
+            rows = pl.DataFrame(table)
+            yield from _records(
+                rows, f"{reader.names[0]} " + places[rows[RECORD]].select(reader.position()).to_series()
+            )
+
+
+def _records(rows: pl.DataFrame, places: pl.Series) -> Iterator[Record]:
+    columns = [
+        places,
+        first_filled(rows, PROBLEM),
+        first_filled(rows, *_IDS),
+        *(_joined(rows, name) for name in ("title", "abstract", "publication_types")),
+        *(first_filled(rows, name) for name in ("pmid", "doi", "year")),
+    ]
+    # The index takes its documents one at a time.
+    for place, problem, document_id, title, abstract, types, pmid, doi, year in zip(*columns, strict=True):
+        if problem or not document_id:
+            yield Damaged(place, (problem or "has no pmid, doc_id or id").replace(AFTER_FIELD, " "))
+        else:
+            yield from screened(Article(document_id, title, abstract, pmid, doi, year_in(year)), types)
+
+
+def _joined(rows: pl.DataFrame, name: str) -> pl.Series:
+    """Text that may be given as a list of sentences. From JSON, such a list arrives as its JSON text."""
+    if name in rows.columns and isinstance(rows[name].dtype, pl.List | pl.Array):
+        texts, lists = pl.repeat("", len(rows), eager=True), rows[name].cast(pl.List(pl.String), strict=False)
+    else:
+        texts = first_filled(rows, name).fill_null("")
+        is_list = texts.str.contains(rf"^\[\s*(?:(?:{_JSON_STRING}|null)\s*(?:,\s*(?:{_JSON_STRING}|null)\s*)*)?\]$")
+        lists = texts.set(~is_list, None).str.json_decode(pl.List(pl.String))
+    return lists.list.eval(pl.element().str.strip_chars()).list.join(" ").str.strip_chars().fill_null(texts)

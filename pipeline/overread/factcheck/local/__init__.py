@@ -1,0 +1,1 @@
+"""The `local` judge, whose models run in this process."""

@@ -1,0 +1,136 @@
+"""Settle a check's settings, its judge and its index, before any work."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from overread.config import Settings, explain, load_settings
+from overread.config.factcheck import FactCheckSettings
+from overread.errors import ConfigError
+from overread.factcheck import llm
+from overread.factcheck.corpus import build
+from overread.factcheck.corpus.index import is_index, open_index
+from overread.factcheck.funnel import Callback, Funnel
+from overread.factcheck.local import judge as local
+from overread.factcheck.stages import IndexSearch, Stages
+from overread.factcheck.verdict import confidence
+from overread.inputs.reader import Input
+from overread.models.client import ModelClient, reply_identity
+from overread.models.spec import ModelSpec, ensure_credentials, parse_model
+from overread.progress import Observer
+from overread.store import writer
+from overread.store.layout import Store
+
+LOCAL = "local"
+# Gemini is sent none of these unless asked: its newer models refuse them, ignore them or loop.
+OLLAMA_SAMPLING = {"temperature": 0.1, "top_p": 0.9, "max_tokens": 2000}
+
+_LOCAL_ONLY = {"relevance_model", "statement_model", "question_model", "min_probability"}
+
+
+def choose_settings(config: str | Path | None = None, **arguments: Any) -> Settings:
+    """Like `load_settings`, with the [factcheck] section's settings given by their own names too."""
+    names = FactCheckSettings.model_fields
+    settings = load_settings(config, **{name: value for name, value in arguments.items() if name not in names})
+    settings = changed(
+        settings, "OVERREAD_* variables", **{n: os.environ.get(f"OVERREAD_{n.upper()}") or None for n in names}
+    )
+    return changed(settings, "arguments", **{name: arguments.get(name) for name in names})
+
+
+def changed(settings: Settings, origin: str, **values: Any) -> Settings:
+    """With other values in the [factcheck] section. A corpus and an index count as one choice."""
+    given = {name: value for name, value in values.items() if value is not None}
+    superseded = {"corpus", "index"} if given.keys() & {"corpus", "index"} else set()
+    try:
+        section = FactCheckSettings.model_validate(settings.factcheck.model_dump(exclude=superseded) | given)
+    except ValidationError as error:
+        raise ConfigError(f"{origin}: {explain(error)}") from error
+    return settings.model_copy(update={"factcheck": section})
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a worker needs to know, and nothing that it has to load."""
+
+    settings: Settings
+    model: ModelSpec | None  # None for the local judge
+    own: Stages
+
+    @classmethod
+    def of(cls, settings: Settings, own: Stages | None = None) -> "Setup":
+        own = own or Stages()
+        if settings.model in (None, LOCAL):
+            if not (own.score and own.cite):
+                local.ensure_installed()
+            return cls(settings.model_copy(update={"model": LOCAL}), None, own)
+        if str(settings.model).startswith("ollama/"):
+            unset = {name: value for name, value in OLLAMA_SAMPLING.items() if getattr(settings, name) is None}
+            settings = settings.model_copy(update=unset)
+        try:
+            model = parse_model(settings)
+        except ConfigError as error:
+            raise ConfigError(f"{error}, or local") from None
+        ensure_credentials(model)
+        return cls(settings, model, own)
+
+    def indexed(self, observer: Observer, corpus: Input | None = None) -> "Setup":
+        """With an index in its settings, built or brought up to date if there is a corpus."""
+        section, store = self.settings.factcheck, self.settings.store
+        corpus, index = section.corpus if corpus is None else corpus, section.index
+        if isinstance(corpus, tuple) and len(corpus) == 1:
+            corpus = corpus[0]
+        if index is None and isinstance(corpus, Path) and is_index(corpus):
+            corpus, index = None, corpus
+        if corpus is not None:
+            sources, notes = build.find_sources(corpus, [store, *filter(None, [index])])
+            if index is None:
+                writer.create(Store(store))
+                names = [source.name for source in sources] if section.corpus is None else str(corpus)
+                index = store / "indexes" / _digest(names).hex()[:16]
+            report = build.update(sources, index, observer, mirror=section.index is None)
+            skipped = [f"{report.damaged:,} damaged record(s) in all"] if report.damaged > len(report.notes) else []
+            for note in [*notes, *report.notes, *skipped]:
+                observer.notice(note)
+        if index is not None:
+            open_index(index)
+        elif not self.own.search:
+            raise ConfigError("no literature to check against: give --corpus PATH or --index DIR")
+        section = section.model_copy(update={"index": index})
+        return Setup(self.settings.model_copy(update={"factcheck": section}), self.model, self.own)
+
+    def funnel(
+        self,
+        client: ModelClient | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+        callback: Callback | None = None,
+    ) -> Funnel:
+        section = self.settings.factcheck
+        # The built-in judges score only the best ranked, so the rest need not be fetched.
+        limit = section.max_search_results if self.own.score else min(section.max_search_results, section.max_scored)
+        search = IndexSearch(section.index, limit, section) if section.index else None
+        common = Stages(search=search, confidence=confidence)
+        judge = llm.model_stages(client, self.own, advance) if client else local.local_stages(section, self.own)
+        return Funnel(self.own.over(judge.over(common)), section, callback)
+
+    def salt(self) -> int:
+        """Everything that a verdict depends on, besides its row and the abstracts that the search finds."""
+        section = self.settings.factcheck
+        judge = (
+            [reply_identity(self.model, self.settings), self.model.prompt_characters, llm.instructions()]
+            if self.model
+            else local.identity(section)
+        )
+        chosen = section.model_dump(exclude={"corpus", "index", *(_LOCAL_ONLY if self.model else ())})
+        return int.from_bytes(_digest([version("overread"), version("polars"), judge, chosen, self.own.identity()])[:8])
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.sha256(json.dumps(value).encode()).digest()

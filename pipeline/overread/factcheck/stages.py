@@ -1,0 +1,88 @@
+"""The steps of a check. Each takes a table of many statements and returns one, so any can be replaced."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from overread.config.factcheck import FactCheckSettings
+from overread.errors import ConfigError
+from overread.factcheck.corpus.index import open_index
+
+Stage = Callable[[pl.DataFrame], pl.DataFrame]
+
+ARTICLE = {
+    **dict.fromkeys(["document_id", "title", "abstract", "pmid", "doi"], pl.String()),
+    "year": pl.Int32(),
+}
+STANCES = ("supports", "contradicts", "neutral")
+ANSWERS = ("yes", "no", "maybe")
+BANDS = ("high", "medium", "low")
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Replacements for the built-in steps. In every table, `key` tells the statements apart.
+
+    search:     key, statement, own_paper -> key, document_id, abstract (title, pmid, doi, year), best first
+    score:      those rows, with statement -> the rows that were scored, with relevance_score from 1 to 5
+    cite:       the relevant rows -> the rows to cite, with start, end and stance
+    evaluate:   the citations, with citation_text -> key, evaluation, reason (probability)
+    confidence: the verdicts, with their counts -> the same rows, with confidence
+    """
+
+    search: Stage | None = None
+    score: Stage | None = None
+    cite: Stage | None = None
+    evaluate: Stage | None = None
+    confidence: Stage | None = None
+
+    def over(self, built_in: "Stages") -> "Stages":
+        return replace(built_in, **self.given())
+
+    def given(self) -> dict[str, Stage]:
+        return {field.name: stage for field in fields(self) if (stage := getattr(self, field.name))}
+
+    def run(self, name: str, rows: pl.DataFrame, *needed: str) -> pl.DataFrame:
+        result = self.given()[name](rows)
+        if not isinstance(result, pl.DataFrame) or not {"key", *needed} <= set(result.columns):
+            raise ConfigError(f"the {name} stage must return a polars frame with key, {', '.join(needed)}")
+        return result.cast({"key": pl.Int64})
+
+    def identity(self) -> dict[str, str]:
+        """Enough of each replacement to notice that it was swapped or edited."""
+        return {name: _identity(stage) for name, stage in self.given().items()}
+
+
+@dataclass(frozen=True)
+class IndexSearch:
+    index: Path
+    limit: int
+    settings: FactCheckSettings
+
+    def __call__(self, statements: pl.DataFrame) -> pl.DataFrame:
+        index, leaves_out = open_index(self.index), self.settings.leave_out_source
+        rows = []
+        for key, text, own_paper in statements.select("key", "statement", "own_paper").iter_rows():
+            hits = index.search(text, self.limit + leaves_out, self.settings.max_year)
+            others = [(key, score, *article) for score, article in hits if article.document_id != own_paper]
+            rows += others[: self.limit]
+        return pl.DataFrame(rows, {"key": pl.Int64(), "search_score": pl.Float64(), **ARTICLE}, orient="row")
+
+
+def _identity(stage: object) -> str:
+    if isinstance(stage, partial):
+        return f"{_identity(stage.func)} {_plain([*stage.args, *stage.keywords.items()])}"
+    code = getattr(stage, "__code__", None) or getattr(type(stage).__call__, "__code__", None)
+    held = [cell.cell_contents for cell in getattr(stage, "__closure__", None) or ()]
+    held += [*(getattr(stage, "__defaults__", None) or ()), *getattr(stage, "__dict__", {}).items()]
+    name = getattr(stage, "__qualname__", type(stage).__qualname__)
+    return f"{name} {code and (code.co_code.hex(), code.co_names, _plain(list(code.co_consts)))} {_plain(held)}"
+
+
+def _plain(values: list[object]) -> list[object]:
+    """The values that print the same in every process."""
+    simple = [value for value in values if isinstance(value, str | int | float | tuple)]
+    return [_plain(list(value)) if isinstance(value, tuple) else value for value in simple]

@@ -1,0 +1,105 @@
+import polars as pl
+import pytest
+
+from overread import FactChecker, OverreadError, Stages
+from overread.factcheck.verdict import confidence
+from tests.factcheck.literature import corpus, reply
+
+
+def score_all(hits):
+    return hits.with_columns(relevance_score=4)
+
+
+def cite_openings(relevant):
+    stance = pl.when(pl.col("abstract").str.contains("does not")).then(pl.lit("contradicts"))
+    return relevant.with_columns(start=0, end=8, stance=stance.otherwise(pl.lit("supports")))
+
+
+def checker(**stages):
+    return FactChecker(corpus(), stages=Stages(**{"score": score_all, "cite": cite_openings} | stages))
+
+
+@pytest.mark.parametrize(
+    ("verdict", "relevant", "counts", "band"),
+    [
+        ("yes", 2, (2, 0, 0), "low"),
+        ("maybe", 9, (0, 0, 0), "low"),
+        ("yes", 5, (3, 0, 1), "high"),
+        ("no", 10, (3, 7, 0), "high"),
+        ("yes", 4, (4, 0, 0), "medium"),
+        ("yes", 5, (3, 1, 1), "medium"),
+        ("no", 3, (0, 2, 1), "medium"),
+        ("yes", 5, (2, 0, 2), "low"),
+        ("yes", 5, (1, 0, 0), "low"),
+        ("maybe", 5, (2, 2, 0), "medium"),
+        ("maybe", 4, (2, 2, 0), "low"),
+        ("maybe", 5, (3, 0, 0), "low"),
+    ],
+)
+def test_confidence(verdict, relevant, counts, band):
+    names = ["evaluation", "documents_reviewed", "supporting_citations", "contradicting_citations", "neutral_citations"]
+    assert confidence(pl.DataFrame([(verdict, relevant, *counts)], names, orient="row"))["confidence"].item() == band
+
+
+def test_citations_of_ones_own_are_put_to_a_vote():
+    results = checker().check_batch([{"statement": text} for text in ("Alphamab", "Betanib", "Alphamab Betanib")])
+    assert [(each.evaluation, each.basis) for each in results] == [
+        ("yes", "evidence"),
+        ("no", "evidence"),
+        ("maybe", "conflicting"),
+    ]
+    assert results[1].reason == 'Contradicted by 1 of 1 cited abstract. Document 2 says: "We tried"'
+
+
+def test_every_stage_can_be_replaced():
+    stages = Stages(
+        lambda statements: statements.select("key", document_id=pl.lit("x"), abstract=pl.lit("Anything at all.")),
+        score_all,
+        cite_openings,
+        lambda citations: citations.select("key", evaluation=pl.lit("yes"), reason=pl.lit("Mine")),
+        lambda verdicts: verdicts.with_columns(confidence=pl.lit("high")),
+    )
+    result = FactChecker(stages=stages).check_statement("Zzz")
+    assert (result.reason, result.confidence, result.evidence_list[0].citation_text) == ("Mine", "high", "Anything")
+
+
+@pytest.mark.parametrize("own", [Stages(score=score_all), Stages(cite=cite_openings)])
+def test_a_model_fills_in_the_other_stages_with_one_request(server, own):
+    server.answer = lambda _: reply()
+    assert FactChecker(corpus(), "ollama/fake", stages=own).check_statement("Alphamab").evaluation == "yes"
+    assert len(server.seen) == 1
+
+
+def test_an_edited_stage_makes_rows_pending():
+    def scoring(value):
+        return lambda hits: hits.with_columns(relevance_score=value)
+
+    assert [checker(score=scoring(n)).run([{"statement": "Alphamab"}]).tally.processed for n in (3, 3, 4)] == [1, 0, 1]
+
+
+def test_a_stage_that_raises_leaves_only_its_statement_pending():
+    def fragile(hits):
+        if hits["statement"].str.contains("Betanib").any():
+            raise RuntimeError("Betanib")
+        return score_all(hits)
+
+    good, bad = checker(score=fragile).check_batch([{"statement": "Alphamab"}, {"statement": "Betanib"}])
+    assert (good.evaluation, bad.evaluation) == ("yes", None)
+    assert (bad.status, bad.pending_reason) == ("pending", "the score stage failed with RuntimeError")
+    assert checker(search=lambda _: 1 / 0).check_statement("Alphamab").status == "pending"
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"score": lambda hits: hits},
+        {"score": lambda hits: hits.with_columns(relevance_score=None)},
+        {"cite": lambda rows: cite_openings(rows).with_columns(end=999)},
+        {"cite": lambda rows: cite_openings(rows).with_columns(stance=pl.lit("agrees"))},
+        {"evaluate": lambda rows: rows.select("key", evaluation=None, reason=None)},
+        {"confidence": lambda rows: confidence(rows).clear()},
+    ],
+)
+def test_a_stage_that_breaks_its_contract_is_named(broken):
+    with pytest.raises(OverreadError, match=f"the {next(iter(broken))} stage must return"):
+        checker(**broken).check_statement("Alphamab")
