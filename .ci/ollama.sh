@@ -6,7 +6,7 @@ ollama=(env OLLAMA_HOST="$TEST_OLLAMA_HOST" OLLAMA_MODELS="$cache/models" OLLAMA
 mkdir -p "$cache/weights"
 [ -x "$cache/ollama/bin/ollama" ] || micromamba create -q -y -p "$cache/ollama" -c conda-forge "ollama=*=cpu*"
 "${ollama[@]}" serve >"$cache/ollama.log" 2>&1 &
-trap "kill $!" EXIT
+trap 'kill $(jobs -p)' EXIT
 curl -fsS --retry 30 --retry-connrefused --retry-delay 1 -o /dev/null "http://$TEST_OLLAMA_HOST" 2>/dev/null
 
 if ! "${ollama[@]}" show smol:135m >/dev/null 2>&1; then

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 OVERREAD = [sys.executable, "-m", "overread"]
+GENERATE = [sys.executable, Path(__file__).with_name("generate.py")]
 
 
 def timed(command, expect=(0,)):

@@ -11,8 +11,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-import generate
-from measure import OVERREAD, timed
+from measure import GENERATE, OVERREAD, timed
 
 TEXT = '{"findings": []}'
 # One body that both providers' SDKs can read.
@@ -45,7 +44,7 @@ os.environ |= {"GEMINI_API_KEY": "dummy", "OVERREAD_ALLOW_GEMINI_PATIENT_TEXT": 
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    generate.generate(generate.parse([name, "--documents", str(options.documents), "--pages", "--faults", "0"]))
+    timed([*GENERATE, folder, "--documents", options.documents, "--pages", "--faults", 0])
     audit = [*OVERREAD, "audit", folder / "classifications.parquet", "--pages", folder / "pages.parquet"]
     audit += ["--model", options.model, "--concurrency", 128, "--store", folder / "store"]
     (folder / "other.toml").write_text("[policy]\nmention_share_max = 0.2")  # redoes every row, from the cache

@@ -14,15 +14,17 @@ import pyarrow as pa
 
 from overread.config import Settings
 from overread.errors import StoreError
+from overread.executors import Executor, open_executor
 from overread.models.client import ModelClient
 from overread.models.journal import Journal
 from overread.models.spec import ModelSpec
 from overread.progress import Observer
 from overread.store import writer
-from overread.store.layout import Store
+from overread.store.cache import Cache
+from overread.store.layout import Store, number_of
 from overread.store.schema import SCHEMAS, Family
 from overread.store.views import Views
-from overread.threads import default_workers, map_ahead
+from overread.threads import map_ahead
 
 Batch = TypeVar("Batch", bound="Counted")
 Worked = TypeVar("Worked")
@@ -61,13 +63,16 @@ class Tallied(Protocol):
 
 
 class Run:
-    def __init__(self, family: Family, settings: Settings, scratch: Path, observer: Observer) -> None:
+    def __init__(
+        self, family: Family, settings: Settings, scratch: Path, observer: Observer, executor: Executor
+    ) -> None:
         self.family, self.settings, self.scratch, self.observer = family, settings, scratch, observer
         self.store = Store(settings.store)
-        self.workers = settings.workers or default_workers()
+        self.cache = Cache(self.store.cache, is_read_only=settings.dry_run)
+        self.workers, self._executor = executor.workers, executor
         self.client: ModelClient | None = None
         self.tally = Tally()
-        self.run_id = 1 + max((int(name.split("-")[0]) for name in self.store.commits("runs")), default=0)
+        self.run_id = 1 + max(map(number_of, self.store.commits("runs")), default=0)
         self.started_at = datetime.now(UTC)
         self.is_recorded = False
         self._commits = 0
@@ -91,6 +96,7 @@ class Run:
 
         `work` is a pure function of its batch. `finish` may ask the model, and may report items done along the way.
         """
+        work, width = self._executor.place(work), self.workers
 
         def complete(numbered: tuple[int, Batch]) -> int:
             number, batch = numbered
@@ -111,13 +117,20 @@ class Run:
             self.record("running")
         # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
         # But where not all may be asked, batches take their turns strictly in order.
-        workers = self.workers if not self.client else 1 if self.settings.is_rationed else max(self.workers, 3)
+        workers = width if not self.client else 1 if self.settings.is_rationed else max(width, 3)
         with closing(map_ahead(complete, self._numbered(batches), workers, hurry)) as done:
             for count in done:
                 self.tally.processed += count
 
+    def withdraw(self, items: pl.DataFrame) -> None:
+        """Take items, given as `latest` gives them, out of the current state: by a row with no fingerprint."""
+        if len(items) and not self.settings.dry_run:
+            rows = self._stamped(items.select(self.family.key, "replaces_run_id").to_arrow())
+            writer.commit(self.store, self.family, f"{self.run_id:06d}-000000", {self.family.head: rows})
+
     def survey(self, batches: Iterable[Batch], work: Callable[[Batch], Worked]) -> list[Worked]:
         """Work through batches and commit nothing."""
+        work = self._executor.place(work)
 
         def counted(batch: Batch) -> Worked:
             with self.observer.share(len(batch)):
@@ -155,8 +168,8 @@ def start_run(family: Family, settings: Settings, model: ModelSpec | None, obser
     store = Store(settings.store)
     with ExitStack() as resources:
         scratch = resources.enter_context(writer.writing(store, family.job))
-        _close_abandoned(store)
-        run = Run(family, settings, scratch, observer)
+        close_abandoned(store)
+        run = Run(family, settings, scratch, observer, resources.enter_context(open_executor(settings)))
         if model:
             journal = resources.enter_context(Journal(store, run.run_id, settings.prices))
             run.client = resources.enter_context(ModelClient(model, settings, journal, observer))
@@ -201,7 +214,7 @@ def _wind_up(run: Run) -> None:
         run.tally.notes += dict.fromkeys(batches.problems)
 
 
-def _close_abandoned(store: Store) -> None:
+def close_abandoned(store: Store) -> None:
     """The lock is ours, so a run that never recorded its end was killed."""
     commits = store.commits("runs")
     for name in commits:

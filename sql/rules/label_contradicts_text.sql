@@ -8,7 +8,7 @@
 select doc_id, segment_index, dominant_type as document_type, 'dominant_type' as field, start_page as page,
     format('Segment {} is labelled {} but reads as {}, by {}. Signs of its label: {}',
         segment_index, dominant_type, rival_type, rival_cues, label_cues) as message,
-    format('Label it {}', rival_type) as suggested_fix
+    format('Label it {}', rival_type) as suggested_fix, rival_type as suggested_label
 from segments
 -- Other has no structure of its own, so it takes more to contradict it.
 where rival_score >= case

@@ -47,6 +47,11 @@ def test_one_nameless_classification_and_one_bundle_are_a_pair():
     assert decisions(overread.audit("scan.json", "bundle.json")) == {"scan": "ACCEPT"}
 
 
+def test_a_batch_with_no_text_at_all():
+    found, _ = overread.validate(document(), {"total_pages": 5, "pages": []})
+    assert [issue.rule for issue in found] == ["pages_missing"] * 2
+
+
 def test_a_document_without_pages_is_not_accepted(save):
     path, pages = save(documents(2))
     write_lines(pages, page_rows([document(doc_id="doc-0"), document(doc_id="stray")]))

@@ -13,8 +13,9 @@ from pydantic import BaseModel
 from overread.auditor import pages as page_columns
 from overread.auditor.decide import decide, number_issues
 from overread.auditor.examine import Batch, Examiner
+from overread.auditor.flat import flatten
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
-from overread.auditor.job import run_audit, this_input
+from overread.auditor.job import run_audit
 from overread.config import Severity, load_settings
 from overread.errors import InputError
 from overread.inputs import json_decode
@@ -73,8 +74,7 @@ def audit(inputs: Input, pages: Input | None = None, *, config: str | Path | Non
     outcome = run_audit(inputs, pages, chosen, Observer())
     with Views(Store(chosen.store)) as views:
         audits, issues, repairs = (
-            views.frame(f"from {this_input(views, outcome.run_id, outcome.tally, outcome.doc_ids, table)}")
-            for table in ("audits", "issues", "repairs")
+            views.frame(f"from {outcome.scope.of(views, table)}") for table in ("audits", "issues", "repairs")
         )
     return AuditRun(outcome.run_id, audits, issues, repairs, outcome.tally.summary())
 
@@ -85,7 +85,8 @@ def validate(
     """One document's issues and consistency score, by the rules alone and with no store."""
     chosen = load_settings(config, **settings)
     examiner = Examiner.of(chosen, bundle is not None)
-    flat, findings = examiner.inspect(examiner.read(batch_of_one(classification, bundle)))
+    batch = batch_of_one(classification, bundle)
+    flat, findings = examiner.inspect(examiner.complete(flatten(batch.classifications), batch))
     issues = number_issues(findings.with_columns(repaired=False), examiner.rules)
     scores = decide(flat.documents.select("doc", pending_reason=None), issues, chosen.policy)
     return [Issue.of(row) for row in issues.iter_rows(named=True)], scores["consistency_score"].item()

@@ -1,19 +1,23 @@
 """Finish an examined batch: review it if a model was named, decide, and lay it out as the store's tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pyarrow as pa
 
 from overread.auditor.decide import decide, number_issues
 from overread.auditor.examine import Examined, Examiner
+from overread.auditor.flat import Flat
+from overread.auditor.memo import Memo
 from overread.auditor.review import Reviewer
 from overread.auditor.tables import for_store
-from overread.auditor.triage import has_text, review_reasons
+from overread.auditor.triage import draw, has_text, review_reasons
 from overread.config import Settings
 from overread.inputs.form import KEPT
 from overread.store.schema import SCHEMAS
+
+ACCEPTED_WITH_PAGES = 300  # in each batch
 
 
 @dataclass(frozen=True)
@@ -21,25 +25,37 @@ class Concluder:
     examiner: Examiner
     reviewer: Reviewer | None
     settings: Settings
+    memo: Memo
 
     def __call__(self, examined: Examined, advance: Callable[[int], None]) -> dict[str, pa.Table]:
         flat, findings = examined.flat, examined.findings
+        self.memo.learn(examined.fingerprints)
         if not len(flat):
             return {}
         documents = flat.documents.with_columns(
             checked=pl.when(pl.Series(has_text(examined))).then(pl.lit("text")).otherwise(pl.lit("structure")),
             pending_reason=pl.lit(None, pl.String),
+            draw=draw(self.settings.seed),
         )
         if self.reviewer:
             documents, findings = self._reviewed(self.reviewer, examined, documents, advance)
         issues = number_issues(findings, self.examiner.rules)
         audits = decide(documents, issues, self.examiner.policy)
         ids = documents["doc_id"]
-        return for_store(flat) | {
+        return for_store(replace(flat, pages=self._pages_to_keep(flat, audits))) | {
             "issues": _stored("issues", issues.with_columns(ids.gather(issues["doc"]))),
             "repairs": _stored("repairs", examined.repairs.with_columns(ids.gather(examined.repairs["doc"]))),
             "audits": _stored("audits", audits),
         }
+
+    def _pages_to_keep(self, flat: Flat, audits: pl.DataFrame) -> pl.DataFrame:
+        """By default, those that a person is likely to open: the flagged documents', and a random few of the rest."""
+        if self.settings.keep_pages != "flagged" or flat.pages.is_empty():
+            return flat.pages.clear() if self.settings.keep_pages == "none" else flat.pages
+        is_kept = audits.select(
+            (pl.col("decision") != "ACCEPT") | (pl.col("draw").rank() <= ACCEPTED_WITH_PAGES)
+        ).to_series()
+        return flat.pages.filter(is_kept.gather(flat.pages["doc"]))
 
     def _reviewed(
         self, reviewer: Reviewer, examined: Examined, documents: pl.DataFrame, advance: Callable[[int], None]

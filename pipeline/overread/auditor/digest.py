@@ -22,10 +22,18 @@ def digest(flat: Flat) -> np.ndarray:
     documents = flat.documents.select(pl.col(_CONTENT).to_physical()).with_columns(
         segments=_sums(segments, flat.segments["doc"], len(flat)),
         mixture=_sums(entries[split:], flat.entries["doc"][split:], len(flat)),
-        pages=_sums(flat.pages.drop("doc"), flat.pages["doc"], len(flat)),
         faults=_sums(flat.faults.drop("doc"), flat.faults["doc"], len(flat)),
     )
     return documents.hash_rows().to_numpy()
+
+
+def pages_digest(flat: Flat) -> np.ndarray:
+    """The same for the pages, and for the faults once they name their places."""
+    sums = {
+        name: _sums(table.drop("doc"), table["doc"], len(flat))
+        for name, table in (("pages", flat.pages), ("faults", flat.faults.cast({"kind": pl.String})))
+    }
+    return flat.documents.select("total_pages", **sums).hash_rows().to_numpy()
 
 
 def named_values(columns: pl.DataFrame, rows: int) -> np.ndarray:

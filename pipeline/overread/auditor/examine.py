@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from overread.auditor.catalogue import Rule, load_rules
 from overread.auditor.derive import derive
-from overread.auditor.digest import digest, named_values
+from overread.auditor.digest import digest, named_values, pages_digest
 from overread.auditor.flat import Flat, flatten
 from overread.auditor.judge import judge
 from overread.auditor.pages import attach_pages
@@ -37,6 +37,7 @@ class Examined:
     flat: Flat  # derived
     findings: pl.DataFrame
     repairs: pl.DataFrame
+    fingerprints: pl.DataFrame  # by stamp, of the unchanged documents too
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,16 @@ class Examiner:
         return cls(load_rules(settings, has_pages), settings.policy, vocabulary)
 
     def __call__(self, batch: Batch) -> Examined:
-        flat = self._changed(self.read(batch))
-        flat, findings = self.inspect(flat)
-        findings, repairs = repair(flat, findings, self.rules, self.policy)
-        return Examined(flat, findings, repairs)
-
-    def read(self, batch: Batch) -> Flat:
         flat = flatten(batch.classifications)
+        flat = replace(flat, documents=flat.documents.with_columns(content_hash=digest(flat).view(np.int64)))
+        flat = self._fingerprinted(self.complete(flat, batch))
+        documents = flat.documents
+        flat, findings = self.inspect(flat.only(documents["fingerprint"].ne_missing(documents["done_as"]).to_numpy()))
+        findings, repairs = repair(flat, findings, self.rules, self.policy)
+        return Examined(flat, findings, repairs, documents.select("stamp", "fingerprint"))
+
+    def complete(self, flat: Flat, batch: Batch) -> Flat:
+        """Join the flattened classifications to their plan and pages, and set aside those that cannot be audited."""
         # A record's own column beats the partition of the same name.
         shared = [name for name in batch.plan.columns if name in flat.documents.columns]
         documents = flat.documents.hstack(batch.plan.drop(shared))
@@ -73,13 +77,14 @@ class Examiner:
         findings = judge(flat, self.rules, self.policy)
         return flat, findings.with_columns(found_by=pl.lit("rule"), passage=pl.lit(None, pl.String))
 
-    def _changed(self, flat: Flat) -> Flat:
-        """Only the documents whose finished result, if they have one, came from other content or settings."""
-        context = flat.documents.select(pl.selectors.starts_with(KEPT), "records")
-        parts = pl.DataFrame({"content": digest(flat), "context": named_values(context, len(flat))})
-        fingerprint = pl.Series(parts.hash_rows(self.salt).to_numpy().view(np.int64))
-        flat = replace(flat, documents=flat.documents.with_columns(fingerprint=fingerprint))
-        return flat.only(fingerprint.ne_missing(flat.documents["done_as"]).to_numpy())
+    def _fingerprinted(self, flat: Flat) -> Flat:
+        """A result stands for as long as its document's fingerprint does."""
+        context = named_values(flat.documents.select(pl.selectors.starts_with(KEPT), "records", "conflict"), len(flat))
+        documents = flat.documents.with_columns(pages_hash=pages_digest(flat).view(np.int64))
+        parts = documents.select("doc_id", "content_hash", "pages_hash", context=context)
+        return replace(
+            flat, documents=documents.with_columns(fingerprint=parts.hash_rows(self.salt).to_numpy().view(np.int64))
+        )
 
 
 def _gravest_faults(flat: Flat) -> pl.DataFrame:

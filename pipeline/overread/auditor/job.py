@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-from collections import Counter
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any
 
 import polars as pl
 
@@ -14,8 +12,10 @@ from overread.auditor.conclude import Concluder
 from overread.auditor.digest import HASH_VERSION
 from overread.auditor.examine import Examiner
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
-from overread.auditor.plan import BATCH_DOCUMENTS, make_plan
+from overread.auditor.memo import Memo
+from overread.auditor.plan import BATCH_DOCUMENTS, Plan, make_plan
 from overread.auditor.review import Reviewer
+from overread.auditor.summary import Scope, count
 from overread.auditor.triage import RiskRater
 from overread.config import Settings
 from overread.errors import ConfigError
@@ -25,20 +25,19 @@ from overread.models.client import reply_identity
 from overread.models.spec import ModelSpec, ensure_credentials, parse_model
 from overread.progress import Observer
 from overread.runner import Run, Tally, awaiting_batches, start_run
-from overread.statistics import wilson_interval
 from overread.store.layout import Store
 from overread.store.schema import AUDIT
 from overread.store.views import Views
+from overread.threads import default_workers
 
 REVIEW_BATCH_DOCUMENTS = 1000  # a batch is committed whole, and with a model it takes a while
-DECISIONS = ("ACCEPT", "REPAIRED", "ESCALATE", "PENDING")
 
 
 @dataclass(frozen=True)
 class Outcome:
     run_id: int
     tally: Tally
-    doc_ids: pl.DataFrame
+    scope: Scope
 
 
 def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
@@ -51,30 +50,36 @@ def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Obser
     classifications, page_reader = _open(inputs, pages, settings)
     with start_run(AUDIT, settings, model, observer) as run:
         observer.stage("Reading")
-        plan = make_plan(classifications, page_reader, run.workers)
+        plan = make_plan(classifications, page_reader, min(run.workers, default_workers()), run.cache)
         reviewer = Reviewer(examiner.rules, run.client) if run.client else None
         examiner = replace(examiner, salt=_salt(examiner, settings, model, reviewer))
-        documents = plan.documents.join(run.latest(), on="doc_id", how="left", maintain_order="left")
-        run.tally = Tally(records=len(plan.records), items=len(documents), notes=plan.notes)
+        stored, memo = run.latest(), Memo(run.cache, examiner.salt)
+        everything = plan.documents.join(stored, on="doc_id", how="left", maintain_order="left")
+        run.tally = Tally(records=len(plan.records), items=len(everything), notes=plan.notes)
+        documents = memo.to_read(everything)
 
-        if model and settings.is_rationed and not settings.dry_run:
+        if model and settings.is_rationed and len(documents) and not settings.dry_run:
             observer.stage("Ranking by risk", len(documents))
             risks = pl.concat(run.survey(plan.batches(documents), RiskRater(examiner)))
             documents = documents.join(risks, on="doc_id").sort(-pl.col("risk"), RECORD).drop("risk")
         observer.stage("Auditing", len(documents))
         batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS)
-        run.process(batches, examiner, Concluder(examiner, reviewer, settings))
-        doc_ids = plan.documents.select("doc_id")
-        _count(run, doc_ids, pages is not None)
-        return Outcome(run.run_id, run.tally, doc_ids)
+        run.process(batches, examiner, Concluder(examiner, reviewer, settings, memo))
+        memo.save(stored["done_as"])
 
-
-def this_input(views: Views, run_id: int, tally: Tally, doc_ids: pl.DataFrame, table: str) -> str:
-    """SQL for a table's current rows about one run's documents, whichever run last had to do them."""
-    if tally.processed == tally.items:
-        return f"(from {table}_history where run_id = {run_id})"
-    views.register("input", doc_ids)
-    return f"(from {table} semi join input using (doc_id))"
+        is_whole_store = everything["replaces_run_id"].count() == len(stored)
+        if not is_whole_store:
+            run.withdraw(_vanished(run, stored, plan))
+        scope = Scope(run.run_id, run.tally, everything.select("doc_id"), is_whole_store)
+        with Views(run.store) as views:
+            run.tally.counts = count(views, scope, settings, run.tally.items)
+        skipped = {
+            "quotes and labels against the page text (no --pages)": pages is None,
+            "model review (no --model)": not model,
+        }
+        run.tally.counts["not_checked"] = [check for check, is_skipped in skipped.items() if is_skipped]
+        run.tally.pending = run.tally.counts["decisions"]["PENDING"]
+        return Outcome(run.run_id, run.tally, scope)
 
 
 def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
@@ -119,49 +124,16 @@ def _salt(examiner: Examiner, settings: Settings, model: ModelSpec | None, revie
         examiner.vocabulary and examiner.vocabulary.cues,
         settings.policy.model_dump(),
         model and reviewer and [reply_identity(model, settings), model.prompt_characters, reviewer.system],
-        settings.triage and [settings.triage_sample, settings.seed],
+        [settings.triage and settings.triage_sample, settings.seed, settings.keep_pages],
     ]
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
 
 
-def _count(run: Run, doc_ids: pl.DataFrame, has_pages: bool) -> None:
+def _vanished(run: Run, stored: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Rows named after a line of one of these files, such as a broken one since mended, that it no longer has."""
+    absent = stored.join(plan.documents, on="doc_id", how="anti")
+    if absent.is_empty():
+        return absent
     with Views(run.store) as views:
-        audits, issues = (this_input(views, run.run_id, run.tally, doc_ids, table) for table in ("audits", "issues"))
-        states = views.frame(f"select decision, checked, pending_reason, count(*) as n from {audits} group by all")
-        rules = views.rows(
-            f"select rule, severity, count(*) as issues, count(distinct doc_id) as documents from {issues} "
-            "group by all order by documents desc, rule"
-        )
-
-        triage = _triage(views, audits, issues) if run.settings.triage else None
-
-    def by(column: str) -> dict[str, int]:
-        return dict(
-            Counter(dict(states.drop_nulls(column).group_by(column).agg(pl.sum("n")).sort(column).rows())).most_common()
-        )
-
-    run.tally.counts = {
-        "decisions": dict.fromkeys(DECISIONS, 0) | by("decision"),
-        "checked": by("checked"),
-        "pending_reasons": by("pending_reason"),
-        "rules": rules,
-        "triage": triage,
-        "not_checked": [
-            *([] if has_pages else ["quotes and labels against the page text (no --pages)"]),
-            *([] if run.client else ["model review (no --model)"]),
-        ],
-    }
-    run.tally.pending = run.tally.counts["decisions"]["PENDING"]
-
-
-def _triage(views: Views, audits: str, issues: str) -> dict[str, Any]:
-    """How often the model faults a document that the text rules confirmed, judged by the sample."""
-    counts = views.rows(
-        "select count(*) filter (review_reason = 'unconfirmed') as unconfirmed,"
-        " count(*) filter (review_reason is null and blockers = 0 and checked = 'text') as skipped,"
-        " count(*) filter (review_reason = 'sample' and checked = 'model') as sampled,"
-        " count(*) filter (review_reason = 'sample' and doc_id in"
-        f" (select doc_id from {issues} where found_by = 'model' and severity <> 'MINOR')) as missed from {audits}"
-    )[0]
-    missed, sampled = counts["missed"], counts["sampled"]
-    return counts | {"miss_rate": missed / sampled if sampled else None, "interval": wilson_interval(missed, sampled)}
+        nameless = views.frame("select doc_id, source from audits where not has_own_id")
+    return absent.join(nameless.filter(pl.col("source").is_in(plan.classifications.names)), on="doc_id", how="semi")

@@ -27,6 +27,7 @@ _COLUMNS = {
     "page": "bigint",
     "message": "varchar",
     "suggested_fix": "varchar",
+    "suggested_label": "varchar",
     "repair_row": "integer",
 }
 

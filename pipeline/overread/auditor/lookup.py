@@ -14,5 +14,6 @@ def look_up(views: Views, doc_id: str) -> dict[str, Any] | None:
     composition = found.pop("composition")
     for segment in found["segments"]:
         segment["composition"] = [row for row in composition if row["segment_position"] == segment["segment_position"]]
-    found["issues"].sort(key=lambda issue: _GRAVEST_FIRST[issue["severity"]])
+    found["segments"].sort(key=lambda segment: segment["segment_position"])
+    found["issues"].sort(key=lambda issue: (_GRAVEST_FIRST[issue["severity"]], issue["issue_id"]))
     return found

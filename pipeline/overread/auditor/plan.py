@@ -14,6 +14,7 @@ from overread.errors import InputError
 from overread.inputs.deal import NO_BATCH, cut_into_batches, deal
 from overread.inputs.form import RECORD
 from overread.inputs.reader import Reader, with_stand_in_ids
+from overread.store.cache import Cache
 
 BATCH_BYTES = 56 << 20
 BATCH_DOCUMENTS = 40_000
@@ -58,7 +59,7 @@ class Plan:
         page_batch = pl.Series(batch_of).gather(survey["owner"]).fill_null(NO_BATCH).to_numpy()
 
         def placed(table: pa.Table) -> pa.Table:
-            rows = survey.slice(table[RECORD][0].as_py(), len(table))
+            rows = survey[table[RECORD].to_numpy()]
             for name, values in {
                 page_columns.OWNER: rows["owner"].to_arrow(),
                 page_columns.SOURCE: pa.DictionaryArray.from_arrays(rows["source"].to_arrow(), names),
@@ -71,15 +72,16 @@ class Plan:
         return deal(map(placed, self.pages.stream(page_batch != NO_BATCH)), page_batch, count, self.pages.shelf)
 
 
-def make_plan(classifications: Reader, pages: Reader | None, workers: int) -> Plan:
-    records = classifications.survey(workers).with_columns(pl.int_range(pl.len()).alias(RECORD))
+def make_plan(classifications: Reader, pages: Reader | None, workers: int, cache: Cache | None = None) -> Plan:
+    records = classifications.survey(workers, cache).with_columns(pl.int_range(pl.len()).alias(RECORD))
+    records = records.with_columns(has_own_id=pl.col("doc_id").is_not_null(), stamp=_stamps(classifications, records))
     is_anonymous = len(records) == 1 and records["doc_id"].has_nulls()
     records, notes = settle_repeats(classifications, with_stand_in_ids(records, "doc_id", classifications))
     notes = classifications.notes + notes
     if pages is None:
         return Plan(classifications, None, records, pl.DataFrame(), notes)
 
-    page_records = pages.survey(workers)
+    page_records = pages.survey(workers, cache)
     page_ids = page_records["doc_id"]
     if len(records) == 1 and page_ids.n_unique() == 1 and (is_anonymous or page_ids.has_nulls()):  # a pair
         page_records = page_records.with_columns(doc_id=pl.lit(records["doc_id"][0]))
@@ -87,8 +89,16 @@ def make_plan(classifications: Reader, pages: Reader | None, workers: int) -> Pl
     sizes = np.zeros(len(records), np.int64)
     matched = page_records.drop_nulls("owner")
     np.add.at(sizes, matched["owner"].to_numpy(), matched["size"].clip(_SMALLEST_PAGE_BYTES).cast(pl.Int64).to_numpy())
-    records = records.with_columns(pl.col("size") + sizes)
+    stamps, page_stamps = np.zeros(len(records), np.uint64), _stamps(pages, matched)
+    np.add.at(stamps, matched["owner"].to_numpy(), page_stamps.fill_null(0).to_numpy())
+    stamp = pl.Series(stamps).scatter(matched["owner"].filter(page_stamps.is_null()).unique(), None)
+    records = records.with_columns(pl.col("size") + sizes, stamp=pl.col("stamp") ^ stamp)
     return Plan(classifications, pages, records, page_records.drop("size"), notes + pages.notes + page_notes)
+
+
+def _stamps(reader: Reader, records: pl.DataFrame) -> pl.Series:
+    """For each record, a number that changes when the record may have. Null if there is no telling."""
+    return reader.versions.gather(records["source"]) ^ records["row"].hash()
 
 
 def _match_pages(pages: Reader, survey: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

@@ -44,7 +44,12 @@ def settle_repeats(reader: Reader, records: pl.DataFrame) -> tuple[pl.DataFrame,
     records = records.with_columns(
         records=counts, conflict=records["conflict"].scatter(settled[RECORD], settled["conflict"])
     )
-    return records, [f"{repeated.sum() - len(settled):,} record(s) repeat an id, and are counted under it"]
+    # What stands for a repeated id depends on all its records.
+    together = pl.when(pl.col("stamp").is_not_null().all()).then(pl.col("stamp").hash().bitwise_xor()).over("doc_id")
+    stamps = records["stamp"].scatter(versions[RECORD], versions.select(together).to_series())
+    return records.with_columns(stamp=stamps), [
+        f"{repeated.sum() - len(settled):,} record(s) repeat an id, and are counted under it"
+    ]
 
 
 def _versions(reader: Reader, wanted: np.ndarray) -> pl.DataFrame:

@@ -47,7 +47,7 @@ def for_rules(flat: Flat) -> dict[str, pa.Table]:
 
 def for_store(flat: Flat) -> dict[str, pa.Table]:
     frames, ids = _frames(flat), _ids(flat)
-    stored = ("segments", "composition", "mixture", "evidence")
+    stored = ("segments", "composition", "mixture", "evidence", "pages")
     return {name: _arrow(frames[name], [c for c in SCHEMAS[name].names if c != "run_id"], ids) for name in stored}
 
 

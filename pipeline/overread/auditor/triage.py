@@ -18,12 +18,16 @@ def review_reasons(examined: Examined, examiner: Examiner, settings: Settings) -
     flat = examined.flat
     blocking = pl.col("rule").is_in([rule.name for rule in examiner.rules if rule.severity == "BLOCKER"])
     is_eligible = pl.Series(has_text(examined) & ~flat.mask(examined.findings.filter(blocking)["doc"]))
-    # Drawn by id, so the sample does not depend on the input's order and stays the same from night to night.
-    is_drawn = pl.col("doc_id").hash(settings.seed) / 2.0**64 < settings.triage_sample
+    is_drawn = draw(settings.seed) < settings.triage_sample
     triaged = (
         pl.when(pl.Series(_is_unconfirmed(examined))).then(pl.lit("unconfirmed")).when(is_drawn).then(pl.lit("sample"))
     )
     return flat.documents.select(pl.when(is_eligible).then(triaged if settings.triage else pl.lit("all"))).to_series()
+
+
+def draw(seed: int) -> pl.Expr:
+    """A document's lot, from 0 to 1. It goes by id, so samples ignore order and last from night to night."""
+    return pl.col("doc_id").hash(seed) / 2.0**64
 
 
 def has_text(examined: Examined) -> np.ndarray:

@@ -32,7 +32,7 @@ def audit(
         str | None, typer.Option(metavar="SPEC", help="Review with ollama/NAME, vertex/NAME or gemini/NAME.")
     ] = None,
     fail_over: Annotated[
-        float | None, typer.Option(metavar="RATE", help="Exit 1 if more than this fraction is escalated.")
+        str | None, typer.Option(metavar="RATE", help="Exit 1 if more than this, such as 0.05 or 5%, is escalated.")
     ] = None,
     rules: RulesOption = None,
     triage: Annotated[
@@ -62,9 +62,6 @@ def audit(
         (print_json if as_json else print_estimate)(outcome.tally.summary())
         return
     summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.tally.summary()}
-    rate = summary["decisions"]["ESCALATE"] / summary["items"]
-    is_over = settings.fail_over is not None and rate > settings.fail_over
-    summary["over_limit"] = [f"{rate:.2%} escalated, over the limit of {settings.fail_over:.2%}"] if is_over else []
     summary["seconds"] = round(time.monotonic() - started, 2)
     if as_json:
         print_json(summary)

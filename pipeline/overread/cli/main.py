@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from overread.cli import audit, factcheck, inspect
+from overread.cli import audit, factcheck, inspect, nightly
 from overread.cli.options import Exit
 from overread.errors import OverreadError
 
@@ -27,6 +27,7 @@ COMMANDS: list[Callable[..., None]] = [
     inspect.show,
     inspect.rules,
     inspect.runs,
+    *nightly.COMMANDS,
 ]
 for command in COMMANDS:
     app.command()(command)

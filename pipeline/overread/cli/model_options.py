@@ -55,7 +55,7 @@ def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_estimate(summary: dict[str, Any]) -> None:
-    lines = [f"Dry run, with nothing sent or stored: {summary['processed']:,} of {summary['items']:,} rows are to do"]
+    lines = [f"Dry run, nothing sent or stored: {summary['processed']:,} of {summary['items']:,} rows are to do"]
     if "model" in summary:
         cost = summary["cost"]
         lines += [

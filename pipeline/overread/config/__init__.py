@@ -3,26 +3,31 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from overread.config.audit import Policy, RuleSetting
 from overread.config.factcheck import FactCheckSettings
+from overread.config.jobs import Job
 from overread.config.models import ModelSettings
-from overread.config.parts import Fraction, Location, Positive, Severity
+from overread.config.parts import Fraction, Location, Positive, Rate, Severity
 from overread.errors import ConfigError
 
-__all__ = ["Policy", "Settings", "Severity", "explain", "load_settings", "read_toml"]
+__all__ = ["Policy", "Settings", "Severity", "config_file", "explain", "load_settings", "read_toml"]
 
 DEFAULT_FILE = Path("overread.toml")
 
 
 class Settings(ModelSettings):
     store: Location = Field(default=Path(".overread"), validate_default=True)
-    fail_over: Fraction | None = None
+    fail_over: Rate | None = None
     workers: Positive | None = None
     executor: Literal["local", "ray"] = "local"
+    keep_days: float | None = Field(default=None, ge=0, le=100_000)
+    keep_runs: Positive | None = None
+    keep_pages: Literal["flagged", "all", "none"] = "flagged"
+    jobs: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Job] = Field(default_factory=dict)
 
     policy: Policy = Policy()
     rules: dict[str, RuleSetting] = Field(default_factory=dict)
@@ -37,15 +42,19 @@ class Settings(ModelSettings):
 
 def load_settings(config: str | Path | None = None, **arguments: Any) -> Settings:
     """Settle every setting. An argument of None is one that was not given."""
-    named = config or os.environ.get("OVERREAD_CONFIG")
-    file = Path(named or DEFAULT_FILE)
+    file = config_file(config)
     variables = {name: os.environ.get(f"OVERREAD_{name.upper()}") or None for name in Settings.model_fields}
     layers = [
-        _checked(read_toml(file), str(file), file.parent) if named or file.exists() else {},
+        _checked(read_toml(file), str(file), file.parent) if file is not DEFAULT_FILE or file.exists() else {},
         _checked(variables, "OVERREAD_* variables"),
         _checked(arguments, "arguments"),
     ]
     return Settings.model_validate({name: value for layer in layers for name, value in layer.items()})
+
+
+def config_file(given: str | Path | None) -> Path:
+    named = given or os.environ.get("OVERREAD_CONFIG")
+    return Path(named) if named else DEFAULT_FILE
 
 
 def explain(error: ValidationError) -> str:

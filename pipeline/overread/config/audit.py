@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from overread.config.parts import Fraction, Score, Section, Severity
+from overread.config.parts import Fraction, Rate, Score, Section, Severity
 
 
 class Policy(Section):
@@ -34,3 +34,4 @@ class Policy(Section):
 class RuleSetting(Section):
     enabled: bool = True
     severity: Severity | None = None
+    fail_over: Rate | None = None  # of documents with this rule

@@ -3,18 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
+def beside_config(path: str | Path, info: ValidationInfo) -> Path:
     """A path in the file is relative to the file, so that a scheduled job finds it from any folder."""
     folder: Path = info.context or Path()
-    return (folder / path.expanduser()).absolute()
+    return (folder / Path(path).expanduser()).absolute()
 
 
-Location = Annotated[Path, AfterValidator(_beside_config)]
+def _percent_as_fraction(given: object) -> object:
+    return float(given[:-1]) / 100 if isinstance(given, str) and given.endswith("%") else given
+
+
+Location = Annotated[Path, AfterValidator(beside_config)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Score = Annotated[float, Field(ge=0)]
+Rate = Annotated[Fraction, BeforeValidator(_percent_as_fraction)]
 Positive = Annotated[int, Field(gt=0)]
 Severity = Literal["BLOCKER", "MAJOR", "MINOR"]
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from overread.errors import InputError
+from overread.inputs import remote
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -21,6 +23,7 @@ class File:
     version: str  # changes whenever the content may have
     named: bool  # given by its own path, and not found in a folder or by a pattern
     partitions: dict[str, str | None] = field(default_factory=dict)
+    is_settled: bool = True  # false if it could yet change and keep its version
 
     @property
     def suffix(self) -> str:
@@ -34,14 +37,22 @@ class File:
     def zipped(self) -> bool:
         return self.path.lower().endswith(".gz")
 
+    @property
+    def is_json(self) -> bool:
+        return self.suffix in (".json", ".jsonl", ".ndjson")
+
     def open(self) -> pa.NativeFile:
-        return pa.input_stream(self.path, compression="gzip" if self.zipped else None)
+        return pa.input_stream(self.open_seekable(), compression="gzip" if self.zipped else None)
 
     def open_seekable(self) -> pa.NativeFile:
-        return pa.OSFile(self.path)
+        if not remote.is_remote(self.path):
+            return pa.OSFile(self.path)
+        storage, path = remote.filesystem(self.path)
+        return storage.open_input_file(path)
 
     def ensure_unchanged(self) -> None:
-        if _describe(Path(self.path), self.named).version != self.version:
+        now = _find_remote(self.path)[0] if remote.is_remote(self.path) else _describe(Path(self.path), self.named)
+        if now.version != self.version:
             raise InputError(f"{self.path} changed while it was being read; run again when it is complete")
 
 
@@ -58,9 +69,13 @@ def find(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], avo
     expected = ", ".join(sorted(suffixes))
     shunned = tuple(f"{os.path.abspath(path)}{os.sep}" for path in avoid)  # noqa: PTH100
     for given in paths:
-        path = Path(given).expanduser()
-        named = path.is_file()
-        found = [_describe(match, named) for match in _expand(path)]
+        if remote.is_remote(str(given)):
+            found = _find_remote(str(given))
+        else:
+            path = Path(given).expanduser()
+            is_file = path.is_file()
+            found = [_describe(match, is_file) for match in _expand(path)]
+        named = any(file.named for file in found)
         found = [file for file in found if named or not f"{file.path}{os.sep}".startswith(shunned)]
         readable = [file for file in found if file.suffix in suffixes]
         if not readable:
@@ -105,11 +120,36 @@ def _describe(path: Path, named: bool) -> File:
         status = path.stat()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
-    partitions = {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
     # The change time moves even when a copy preserves the modification time.
     version = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-    return File(os.path.abspath(path), status.st_size, version, named, partitions)  # noqa: PTH100 (keeps links)
+    return File(os.path.abspath(path), status.st_size, version, named, _partitions(path))  # noqa: PTH100 (keeps links)
+
+
+def _find_remote(address: str) -> list[File]:
+    scheme, _, wanted = address.partition("://")
+    # Object stores keep whole seconds, so within one a second upload of the same size would look like the first.
+    settled_before = time.time_ns() - 5 * 10**9
+    return [
+        File(
+            path=f"{scheme}://{each.path}",
+            size=each.size,
+            version=f"{each.size}-{each.mtime_ns}",
+            named=each.path == wanted,
+            partitions=_partitions(PurePath(each.path)),
+            is_settled=bool(each.mtime_ns) and each.mtime_ns < settled_before,
+        )
+        for each in remote.objects(address)
+        if each.path == wanted or not any(map(_is_marker, each.path.removeprefix(wanted).split("/")))
+    ]
+
+
+def _partitions(path: PurePath) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
+    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
+
+
+def exists(path: str) -> bool:
+    return bool(remote.objects(path)) if remote.is_remote(path) else Path(path).is_absolute() and Path(path).is_file()
 
 
 def _unzipped(path: str) -> PurePath:

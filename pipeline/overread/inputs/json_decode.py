@@ -18,7 +18,7 @@ from overread.inputs.form import AFTER_FIELD, ID, KEPT, NUMBER, PROBLEM, Form
 MOST_TOP_LEVEL_FIELDS = 1000
 PARSE_BYTES = 1 << 19  # DuckDB keeps a whole piece's parse trees, which should fit the CPU's cache
 
-_FENCED = r"(?s)^[^{]*?```\w*(.*)```"
+FENCED = r"(?s)^[^{]*?```\w*(.*)```"
 
 
 def decode(texts: pa.Array, form: Form) -> pa.Table:
@@ -43,7 +43,7 @@ def decode(texts: pa.Array, form: Form) -> pa.Table:
 def unwrap(outer: pa.Table, wrapped: pa.Array, form: Form) -> pa.Table:
     """Complete records with the fields of the JSON text that each one wraps. Its own fields come first."""
     texts = pl.Series(wrapped).cast(pl.String)
-    texts = texts.str.extract(_FENCED).fill_null(texts)
+    texts = texts.str.extract(FENCED).fill_null(texts)
     inner = decode(texts.to_arrow().cast(pa.large_binary()), form.unwrapped)
     columns = dict(zip(outer.column_names, outer.columns, strict=True))
     for name in inner.column_names:

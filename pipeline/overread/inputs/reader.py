@@ -1,12 +1,14 @@
 """Read an input twice: a light survey to plan the work, then a stream of full records."""
 
+import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import count, groupby
+from functools import cached_property, partial
+from importlib.metadata import version
+from itertools import chain, count, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,6 +21,7 @@ from overread.inputs.fields import as_id
 from overread.inputs.files import File, find
 from overread.inputs.form import KEPT, RECORD, Form
 from overread.inputs.shelf import Shelf
+from overread.store.cache import Cache
 from overread.threads import map_ahead
 
 Input = Any  # a path, a folder, a glob, a polars, Arrow or pandas frame, or a list of these
@@ -27,13 +30,8 @@ SUFFIXES = {".parquet", ".pq", ".json", ".jsonl", ".ndjson"}
 _PLACES = pl.Schema({"source": pl.Int32, "line": pl.Int64, "size": pl.Int32, "recognised": pl.Boolean})
 
 
-@dataclass
-class _Chunk:
-    """Consecutive records, decoded and on the shelf, or still in their Parquet file."""
-
-    places: pl.DataFrame  # _PLACES and the form's surveyed fields
-    content: int | columnar.Parquet
-    first_record: int = 0
+_Content: TypeAlias = pa.Table | columnar.Parquet  # decoded records, or a file that is quick to read again
+_LARGEST_PARQUET_REMEMBERED = 16 << 20  # a large file's ids are read as fast from the file itself
 
 
 @dataclass
@@ -44,7 +42,10 @@ class Reader:
     sources: list[Any]  # Files and frames
     shelf: Shelf
     notes: list[str] = field(default_factory=list)
-    _chunks: list[_Chunk] = field(default_factory=list)
+    _held: list[tuple[np.ndarray, int | columnar.Parquet]] = field(default_factory=list)  # by record number
+    _recalled: set[int] = field(default_factory=set)  # sources whose survey came from the cache
+    _starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # each source's first record
+    _workers: int = 1
 
     @classmethod
     def open(cls, given: Input, form: Form, scratch: Path | None = None, avoid: Sequence[Path] = ()) -> "Reader":
@@ -84,31 +85,81 @@ class Reader:
         """Where the first of some surveyed records is."""
         return f"{self.names[records['source'][0]]} {records.head(1).select(self.position()).item()}"
 
-    def survey(self, workers: int) -> pl.DataFrame:
-        """One row per record: its source, row, line and size, and the form's surveyed fields as text."""
-        total = 0
-        for places, content in map_ahead(lambda task: task(), self._survey_tasks(), workers):
-            content = self.shelf.put(content) if isinstance(content, pa.Table) else content
-            self._chunks.append(_Chunk(places, content, total))
-            total += len(places)
-        if not total:
+    @cached_property
+    def versions(self) -> pl.Series:
+        """For each source, a number that changes when its content may have. Null if there is no telling."""
+        release = version("overread")
+        texts = [
+            f"{release} {source.path} {source.version} {source.partitions}"
+            if isinstance(source, File) and source.is_settled
+            else None
+            for source in self.sources
+        ]
+        digests = [text and int.from_bytes(hashlib.sha256(os.fsencode(text)).digest()[:8]) for text in texts]
+        return pl.Series("version", digests, pl.UInt64)
+
+    def survey(self, workers: int, cache: Cache | None = None) -> pl.DataFrame:
+        """One row per record: its source, row, line and size, and the form's surveyed fields as text.
+
+        A file that the cache knows is not opened until `stream` wants one of its records.
+        """
+        self._workers, cache = workers, cache or Cache()
+        schema: dict[str, Any] = {**dict.fromkeys(self.form.surveyed, pl.String), **_PLACES}
+        numbered = self.versions.to_frame().with_columns(source=pl.int_range(pl.len(), dtype=pl.Int32))
+        remembered = {name: dtype for name, dtype in schema.items() if name != "source"} | {"version": pl.UInt64}
+        known = cache.load(self.form.noun, pl.Schema(remembered))
+        recalled = known.join(numbered, on="version", maintain_order="left").select(list(schema))
+        self._recalled = set(recalled["source"].unique())
+
+        fresh = [
+            (places, self.shelf.put(content) if isinstance(content, pa.Table) else content)
+            for places, content in self._read(set(range(len(self.sources))) - self._recalled)
+        ]
+        records = pl.concat([recalled, *(places for places, _ in fresh)], rechunk=True).sort(
+            "source", maintain_order=True
+        )
+        if records.is_empty():
             raise InputError(f"{self._place_of_all()}: no {self.form.noun} in it, the input is empty")
-        records = pl.concat([chunk.places for chunk in self._chunks], rechunk=True)
         self._ensure_kind(records)
-        return records.drop("recognised").with_columns(row=pl.int_range(1, pl.len() + 1).over("source"))
+        sources = records["source"].to_numpy()
+        self._starts = np.cumulative_sum(np.bincount(sources, minlength=len(self.sources)), include_initial=True)
+        self._held = list(self._with_record_numbers(fresh))
+
+        is_worthwhile = [
+            isinstance(s, File) and (s.is_json or s.size < _LARGEST_PARQUET_REMEMBERED) for s in self.sources
+        ]
+        worthwhile = numbered.filter(pl.Series(is_worthwhile)).drop_nulls()
+        if not self._recalled.issuperset(worthwhile["source"]):
+            cache.save(self.form.noun, records.join(worthwhile, on="source", maintain_order="left").drop("source"))
+        return records.drop("recognised").with_columns(row=np.arange(len(records)) - self._starts[sources] + 1)
 
     def stream(self, wanted: np.ndarray) -> Iterator[pa.Table]:
         """The surveyed records again, in full, leaving out the chunks in which none is wanted."""
-        for chunk in self._chunks:
-            start = chunk.first_record
-            if not wanted[start : start + len(chunk.places)].any():
+        late = {number for number in self._recalled if wanted[self._starts[number] : self._starts[number + 1]].any()}
+        for numbers, content in chain(self._with_record_numbers(self._read(late)), self._held):
+            if not wanted[numbers].any():
                 continue
-            content = chunk.content
-            for table in [self.shelf.get(content)] if isinstance(content, int) else content.read():
-                if not isinstance(content, int):
-                    content.file.ensure_unchanged()
-                yield table.append_column(RECORD, pa.array(np.arange(start, start + len(table))))
-                start += len(table)
+            if not isinstance(content, columnar.Parquet):
+                table = self.shelf.get(content) if isinstance(content, int) else content
+                yield table.append_column(RECORD, pa.array(numbers))
+                continue
+            for table in content.read():
+                content.file.ensure_unchanged()
+                yield table.append_column(RECORD, pa.array(numbers[: len(table)]))
+                numbers = numbers[len(table) :]
+
+    def _read(self, sources: set[int]) -> Iterator[tuple[pl.DataFrame, _Content]]:
+        for places, content in map_ahead(lambda task: task(), self._survey_tasks(sorted(sources)), self._workers):
+            for number in self._recalled.intersection(places["source"].unique()):
+                self.sources[number].ensure_unchanged()
+            yield places, content
+
+    def _with_record_numbers(self, chunks: Iterable[tuple[pl.DataFrame, Any]]) -> Iterator[tuple[np.ndarray, Any]]:
+        following = self._starts.copy()
+        for places, content in chunks:
+            sources, firsts, counts = np.unique(places["source"].to_numpy(), return_index=True, return_counts=True)
+            yield np.repeat(following[sources] - firsts, counts) + np.arange(len(places)), content
+            following[sources] += counts
 
     def partitions(self) -> pl.DataFrame:
         """The Hive partition values of each source, as kept columns."""
@@ -116,11 +167,11 @@ class Reader:
         names = sorted({name for partitions in values for name in partitions if self.form.keeps(name)})
         return pl.DataFrame([pl.Series(KEPT + name, [each.get(name) for each in values], pl.String) for name in names])
 
-    def _survey_tasks(self) -> Iterator[Any]:
+    def _survey_tasks(self, numbers: list[int]) -> Iterator[Any]:
         def is_json(numbered: tuple[int, Any]) -> bool:
-            return isinstance(numbered[1], File) and numbered[1].suffix in (".json", ".jsonl", ".ndjson")
+            return isinstance(numbered[1], File) and numbered[1].is_json
 
-        for json, numbered in groupby(enumerate(self.sources), is_json):
+        for json, numbered in groupby(((number, self.sources[number]) for number in numbers), is_json):
             if json:
                 yield from (partial(self._survey_json, block) for block in _blocks(numbered))
                 continue

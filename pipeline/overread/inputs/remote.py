@@ -1,13 +1,47 @@
 """Object storage, through pyarrow's filesystems. Credentials and endpoints come from each vendor's usual variables."""
 
 import os
+import re
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import cache
 from urllib.parse import urlsplit
 
+import pyarrow as pa
 from pyarrow import fs
 
-SCHEMES = ("s3://", "gs://")
+from overread.errors import InputError, first_line
+
+
+def is_remote(address: str) -> bool:
+    return address.startswith(("s3://", "gs://"))
+
+
+def objects(address: str) -> list[fs.FileInfo]:
+    """The object at an address, those under it, or those that it matches as a glob."""
+    try:
+        storage, path = filesystem(address)
+        path = path.rstrip("/")
+        if (itself := storage.get_file_info(path)).is_file:
+            return [itself]
+        is_glob = itself.type == fs.FileType.NotFound and re.search(r"[*?\[]", path)
+        folder = re.split(r"/[^/]*[*?\[]", path)[0] if is_glob else path
+        found = storage.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{address}: {first_line(error)}") from error
+    files = (
+        each for each in found if each.is_file and (not is_glob or _matches(each.path.split("/"), path.split("/")))
+    )
+    return sorted(files, key=lambda each: each.path)
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a glob matches the path or one of its folders."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
 def filesystem(address: str) -> tuple[fs.FileSystem, str]:

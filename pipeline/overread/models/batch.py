@@ -25,11 +25,6 @@ ID_CHARACTERS = 32  # of the cache key; Vertex carries it in a label, which hold
 MOST_REQUESTS, MOST_TOKENS = 200_000, 250_000_000  # Vertex's limits for a job: that many rows, or 1 GB
 LISTING_LAG_SECONDS = 15  # after an unclear failure, how long a job may take to appear in the provider's list
 
-_TABLES = """
-create table if not exists jobs (label text primary key, model text, step text, upload text, name text, at real);
-create table if not exists members (id text primary key, key text, item text, label text);
-create index if not exists members_by_job on members (label);
-"""
 _WAITING = Failure("in_batch", "in a batch job; run again to collect it, or add --wait", Remedy.GIVE_UP)
 
 
@@ -72,8 +67,6 @@ class Batches:
         self._drafts: list[_Draft] = []
         self._lock = threading.Lock()
         self.problems: list[str] = []
-        with journal.transaction() as database:
-            database.executescript(_TABLES)
 
     def open_jobs(self) -> list[Job]:
         with self._journal.transaction() as database:

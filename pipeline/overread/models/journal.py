@@ -1,6 +1,6 @@
-"""The reply cache and the log of calls.
+"""The reply cache, the log of calls, and the state of batch jobs.
 
-Both are in SQLite, which can save each reply as it arrives, so a killed run loses only the calls in flight.
+They are in SQLite, which can save each reply as it arrives, so a killed run loses only the calls in flight.
 """
 
 import sqlite3
@@ -16,7 +16,7 @@ from overread.config.models import Price
 from overread.errors import StoreError
 from overread.models.exchange import Usage
 from overread.store import writer
-from overread.store.layout import Store
+from overread.store.layout import Store, number_of
 from overread.store.schema import SCHEMAS
 
 _CALLS = SCHEMAS["model_calls"]
@@ -25,6 +25,9 @@ pragma journal_mode = wal;
 pragma synchronous = normal;
 pragma secure_delete = on;
 create table if not exists replies (key text primary key, item text, text text, model_version text);
+create table if not exists jobs (label text primary key, model text, step text, upload text, name text, at real);
+create table if not exists members (id text primary key, key text, item text, label text);
+create index if not exists members_by_job on members (label);
 create table if not exists calls (number integer primary key autoincrement, {", ".join(_CALLS.names)});
 """
 
@@ -95,6 +98,14 @@ class Journal:
         with self.transaction() as database:
             database.executemany("delete from replies where key = ?", ([key] for key in keys))
 
+    def erase(self, items: Sequence[str]) -> None:
+        """Leave no trace of these items, in the file's free pages or its write-ahead log either."""
+        with self.transaction() as database:
+            for table in ("replies", "members"):
+                database.executemany(f"delete from {table} where item = ?", ([item] for item in items))
+        with self.transaction() as database:
+            database.executescript("vacuum; pragma wal_checkpoint(truncate)")
+
     def log(self, calls: Iterable[Call]) -> None:
         with self.transaction() as database:
             insert = f"insert into calls values (null, {', '.join(f':{name}' for name in _CALLS.names)})"
@@ -112,7 +123,7 @@ class Journal:
             database.execute("delete from calls")
 
     def _last_published(self) -> int:
-        return max(map(int, self._store.commits("model_calls") if self._store else []), default=0)
+        return max(map(number_of, self._store.commits("model_calls") if self._store else []), default=0)
 
     def _row(self, call: Call) -> dict[str, Any]:
         usage, price = call.usage, self._prices.get(call.model)

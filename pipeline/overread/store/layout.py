@@ -1,12 +1,21 @@
-"""Where things are in a store, and which files a reader may use."""
+"""Where things are in a store, and which files a reader may use.
 
+A commit is named RUN-BATCH. Compaction replaces a table's commits with RUN-base-GENERATION-HORIZON, which holds the
+rows that were current after RUN, and RUN-past-GENERATION-HORIZON, which holds superseded ones back to run HORIZON.
+"""
+
+import fcntl
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from overread.errors import StoreError
 from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS
+
+BASE, PAST = "-base-", "-past-"
 
 
 @dataclass(frozen=True)
@@ -18,14 +27,23 @@ class Store:
         return self.root / "format.json"
 
     @property
+    def readers_lock(self) -> Path:
+        return self.root / "readers.lock"
+
+    @property
     def scratch(self) -> Path:
         """Private to the writer, and emptied when it starts and ends."""
         return self.root / "scratch"
 
+    @property
+    def cache(self) -> Path:
+        """What is remembered about input files. Deleting it costs only time."""
+        return self.root / "cache"
+
     def file(self, table: str, commit: str) -> Path:
         return self.root / table / f"{commit}.parquet"
 
-    def commits(self, table: str) -> list[str]:
+    def on_disk(self, table: str) -> list[str]:
         try:
             names = os.listdir(self.root / table)  # noqa: PTH208 (thousands of Path objects would show in each query)
         except FileNotFoundError:
@@ -34,20 +52,49 @@ class Store:
             raise StoreError(f"{self.root / table}: {error.strerror}") from error
         return sorted(name.removesuffix(".parquet") for name in names if name.endswith(".parquet"))
 
-    def snapshot(self) -> dict[str, list[str]]:
-        """Each table's committed files.
+    def commits(self, table: str) -> list[str]:
+        """Those that compaction has not replaced."""
+        names = [name for name in self.on_disk(table) if name[0].isdigit()]
+        base = max((name for name in names if BASE in name), default=None)
+        if base is None:
+            return [name for name in names if PAST not in name]
+        later = [name for name in names if number_of(name) > number_of(base) and PAST not in name]
+        return [name for name in (base.replace(BASE, PAST), base) if name in names] + later
+
+    def live(self) -> dict[str, list[str]]:
+        """Each table's commits that count.
 
         A head file is written after its details, and listed here before them. So a reader gets all of a document or
-        none of it, with no lock, whatever a writer is doing.
+        none of it, whatever a writer is doing.
         """
         self.ensure_readable()
         commits: dict[str, list[str]] = {}
         for family in FAMILIES:
             commits[family.head] = self.commits(family.head)
             committed = set(commits[family.head])
-            commits |= {table: [name for name in self.commits(table) if name in committed] for table in family.details}
-        commits |= {table: self.commits(table) for table in SCHEMAS if table not in commits}
-        return {table: [f"{self.root}/{table}/{name}.parquet" for name in names] for table, names in commits.items()}
+            commits |= {table: [name for name in self.on_disk(table) if name in committed] for table in family.details}
+        return commits | {table: self.commits(table) for table in SCHEMAS if table not in commits}
+
+    @contextmanager
+    def reading(self) -> Iterator[dict[str, list[str]]]:
+        """The live files, which compaction will not delete until the block ends. It keeps no writer waiting."""
+        try:
+            lock = os.open(self.readers_lock, os.O_RDONLY)
+        except OSError:  # no store yet
+            lock = None
+        try:
+            if lock is not None:
+                fcntl.flock(lock, fcntl.LOCK_SH)
+            yield {
+                table: [f"{self.root}/{table}/{name}.parquet" for name in names] for table, names in self.live().items()
+            }
+        finally:
+            if lock is not None:
+                os.close(lock)
+
+    def horizon(self, head: str) -> int:
+        """The earliest run after which the state can still be reconstructed."""
+        return max((int(name.rpartition("-")[2]) for name in self.commits(head) if BASE in name), default=0)
 
     def ensure_readable(self) -> None:
         try:
@@ -58,3 +105,11 @@ class Store:
             raise StoreError(f"{self.root}: not a readable Overread store") from error
         if version > FORMAT_VERSION:
             raise StoreError(f"{self.root}: written in format {version} by a newer Overread; upgrade to open it")
+
+    def ensure_exists(self) -> None:
+        if not self.marker.exists():
+            raise StoreError(f"there is no store at {self.root}; run an audit or a fact check first, or give --store")
+
+
+def number_of(commit: str) -> int:
+    return int(commit.partition("-")[0])

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib import resources
 from typing import Any
 
 import duckdb
@@ -11,27 +12,29 @@ import pyarrow as pa
 
 from overread import engine
 from overread.errors import StoreError, first_line
-from overread.store.layout import Store
+from overread.store.layout import BASE, PAST, Store
 from overread.store.output import to_frame
-from overread.store.schema import FAMILIES, SCHEMAS
+from overread.store.schema import FAMILIES, SCHEMAS, Family
 
-_FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
+FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
 
 
 class Views:
     """`NAME` is the current state of a table and `NAME_history` all its runs. Each is defined when first named."""
 
-    def __init__(self, store: Store) -> None:
-        self._files = store.snapshot()
+    def __init__(self, store: Store, **settings: Any) -> None:
+        with ExitStack() as stack:
+            self._files = stack.enter_context(store.reading())
+            self.database = stack.enter_context(engine.connect(**settings))
+            self._resources = stack.pop_all()
         self._defined: set[str] = set()
-        self.database = engine.connect()
         self.database.execute("set parquet_metadata_cache = true")
 
     def __enter__(self) -> "Views":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.database.close()
+        self._resources.close()
 
     def has_rows(self, table: str) -> bool:
         return bool(self._files[table])
@@ -56,52 +59,84 @@ class Views:
 
     def item(self, head: str, key: str, details: Sequence[str]) -> dict[str, Any] | None:
         """One item's current row, with its rows of other tables. Those are read from its own commit's files alone."""
-        column = _FAMILY_OF[head].key
-        rows = self.rows(f"from {head} where {column} = $key", key=key)
-        if not rows:
+        column = FAMILY_OF[head].key
+        own = f"where {column} = {engine.literal(key)}"
+        if not (files := self._unsuperseded(head)) or "\0" in key:
             return None
-        of_run = [file for file in self._files[head] if file.rpartition("/")[2].startswith(f"{rows[0]['run_id']:06d}-")]
-        own = f"where {column} = $key and run_id = {rows[0]['run_id']}"
-        with query_errors():
-            file = self.database.execute(f"select filename {_read(of_run)} {own}", {"key": key}).fetchall()[0][0]
-        for table in details:
-            files = [path for path in self._files[table] if path.rpartition("/")[2] == file.rpartition("/")[2]]
-            query = f"select * exclude ({column}, run_id) {_read(files)} {own}"
+        latest = self.arrow(f"select run_id, filename {_read(files)} {own} order by run_id desc limit 1").to_pylist()
+        if not latest:
+            return None
+        own += f" and run_id = {latest[0]['run_id']}"
+
+        def rows(table: str) -> list[dict[str, Any]]:
+            files = [file for file in self._files[table] if _commit(file) == _commit(latest[0]["filename"])]
             with query_errors():
-                rows[0][table] = to_frame(engine.fetch(self.database, query, key=key)).to_dicts() if files else []
-        return rows[0]
+                return engine.fetch(self.database, f"{_read(files)} {own}").to_pylist() if files else []
+
+        row = rows(head)[0]
+        return None if row["fingerprint"] is None else row | {table: rows(table) for table in details}
 
     def define_for(self, query: str) -> None:
         """Define the views that a query names, or all of them if it looks at the catalogue."""
-        words = {word.removesuffix("_history") for word in re.findall(r"\w+", query.lower())}
+        words = set(re.findall(r"\w+", re.sub(r"read_parquet\(\[.*?'\]|(?m:^--.*)", "", query.lower())))
         lists_views = any(word in ("show", "pragma", "information_schema") or "duckdb_" in word for word in words)
+        if words & {"wilson_low", "wilson_high", "kappa"} and "statistics" not in self._defined:
+            self._defined.add("statistics")
+            self.database.execute(_shipped("statistics"))
         for table in SCHEMAS:
-            if lists_views or table in words:
-                self._define(table)
+            for view, define in ((table, self._current), (f"{table}_history", self._history)):
+                if (lists_views or view in words) and view not in self._defined:
+                    self._defined.add(view)
+                    self.database.execute(f"create view {view} as {define(table)}")
 
-    def _define(self, table: str) -> None:
-        if table in self._defined:
-            return
-        self._defined.add(table)
-        family = _FAMILY_OF.get(table)
-        if family:
-            self._define(family.head)
-            replaced = f"select {family.key}, replaces_run_id as run_id from {family.head}_history"
-            current = f"anti join ({replaced} where replaces_run_id is not null) using ({family.key}, run_id)"
-        elif table == "runs":
-            current = "qualify row_number() over (partition by run_id order by state = 'running') = 1 order by run_id"
-        else:
-            current = ""
-        self.database.execute(
-            f"create view {table}_history as {self._scan(table)};create view {table} as from {table}_history {current}"
-        )
+    def _history(self, table: str) -> str:
+        rows = self._scan(table, self._files[table])
+        return f"select distinct on (review_id) * from ({rows})" if table == "reviews" else rows
 
-    def _scan(self, table: str) -> str:
-        if not self._files[table]:
-            empty = self.database.from_arrow(SCHEMAS[table].empty_table())
-            columns = (f'null::{kind} as "{name}"' for name, kind in zip(empty.columns, empty.types, strict=True))
-            return f"select {', '.join(columns)} where false"
-        return _read(self._files[table], has_kept_columns=any(table == family.head for family in FAMILIES))
+    def _current(self, table: str) -> str:
+        rows = self._scan(table, self._unsuperseded(table))
+        if table == "runs":
+            return f"select distinct on (run_id) * from ({rows}) order by run_id, state = 'running'"
+        if table == "reviews":
+            query = _shipped("reviews")
+            self.define_for(query)
+            return query
+        if not (family := FAMILY_OF.get(table)):
+            return rows
+        # Only rows written since the last compaction can replace any that are still read.
+        if later := [file for file in self._unsuperseded(family.head) if BASE not in _commit(file)]:
+            rows = f"from ({rows}) {_not_replaced(family, _read(later))}"
+        return f"from ({rows}) where fingerprint is not null" if table == family.head else rows
+
+    def _unsuperseded(self, table: str) -> list[str]:
+        return [file for file in self._files[table] if PAST not in _commit(file)]
+
+    def _scan(self, table: str, files: list[str]) -> str:
+        if files:
+            return _read(files, has_kept_columns=any(table == family.head for family in FAMILIES))
+        empty = self.database.from_arrow(SCHEMAS[table].empty_table())
+        columns = (f'null::{kind} as "{name}"' for name, kind in zip(empty.columns, empty.types, strict=True))
+        return f"select {', '.join(columns)} where false"
+
+
+def as_of(table: str, run_id: int) -> str:
+    """SQL for a table's current rows as they stood after a run."""
+    family = FAMILY_OF[table]
+    rows, heads = (f"from (from {name}_history where run_id <= {run_id:d})" for name in (table, family.head))
+    return f"({rows} {_not_replaced(family, heads)}{' where fingerprint is not null' * (table == family.head)})"
+
+
+def _not_replaced(family: Family, heads: str) -> str:
+    replaced = f"select {family.key}, replaces_run_id as run_id {heads} where replaces_run_id is not null"
+    return f"anti join ({replaced}) using ({family.key}, run_id)"
+
+
+def _shipped(name: str) -> str:
+    return (resources.files("overread.sqlfiles") / "views" / f"{name}.sql").read_text("utf-8")
+
+
+def _commit(file: str) -> str:
+    return file.rpartition("/")[2]
 
 
 def _read(files: Sequence[str], has_kept_columns: bool = False) -> str:

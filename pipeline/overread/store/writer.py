@@ -17,7 +17,9 @@ from filelock import FileLock, Timeout
 from overread.errors import StoreError
 from overread.store.disk import UNFINISHED, atomically, disk_errors
 from overread.store.layout import Store
-from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS, Family
+from overread.store.schema import FORMAT_VERSION, SCHEMAS, Family
+
+PAGES_PER_GROUP = 4096  # looking up one document reads a whole group
 
 _LOCK, _HOLDER = "writer.lock", "writer.txt"
 
@@ -34,7 +36,8 @@ def writing(store: Store, purpose: str) -> Iterator[Path]:
             if not lock.is_locked:
                 name = holder.read_text() if holder.exists() else "another process"
                 raise StoreError(f"{store.root} is being written by {name}; try again when it has finished")
-            _sweep(store)
+            shutil.rmtree(scratch, ignore_errors=True)
+            remove_dead_files(store)
             with atomically(holder) as note:
                 note.write_text(_introduce(purpose))
             scratch.mkdir(mode=0o700)
@@ -55,6 +58,7 @@ def create(store: Store) -> None:
                 raise StoreError(f"{store.root} holds other files; give --store a new or empty folder")
             with atomically(store.marker) as marker:
                 marker.write_text(json.dumps({"version": FORMAT_VERSION}))
+        os.close(os.open(store.readers_lock, os.O_CREAT, 0o600))
         for table in SCHEMAS:
             (store.root / table).mkdir(mode=0o700, exist_ok=True)
 
@@ -68,13 +72,14 @@ def commit(store: Store, family: Family, name: str, tables: Mapping[str, pa.Tabl
 
 def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
     rows = _as_declared(rows, SCHEMAS[table])
-    texts = [field.name for field in rows.schema if _is_text(field.type)]
+    texts = [field.name for field in rows.schema if _is_text(field.type) and field.name != "text"]
     lists = [f"{field.name}.list.element" for field in rows.schema if pa.types.is_list(field.type)]
     with atomically(store.file(table, name)) as file:
         # Dictionaries and statistics cost time, so they go only where they pay.
         pq.write_table(
             rows,
             file,
+            row_group_size=PAGES_PER_GROUP if table == "pages" else None,
             store_schema=False,
             use_dictionary=texts + lists,
             dictionary_pagesize_limit=64 << 20,  # the mixture repeats the segments' snippets
@@ -98,14 +103,13 @@ def _is_text(kind: pa.DataType) -> bool:
     return pa.types.is_dictionary(kind) or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _sweep(store: Store) -> None:
-    """Remove what a killed writer left half done."""
-    shutil.rmtree(store.scratch, ignore_errors=True)
-    for family in FAMILIES:
-        committed = set(store.commits(family.head))
-        for table in family.tables:
-            for name in set(store.commits(table)) - committed:
-                store.file(table, name).unlink()
+def remove_dead_files(store: Store) -> None:
+    """Those that a killed writer left half done, and those that compaction has replaced."""
+    for table, live in store.live().items():
+        if table != "reviews":  # written without the lock
+            for name in set(store.on_disk(table)) - set(live):
+                if name[0].isdigit():
+                    store.file(table, name).unlink()
             for file in (store.root / table).glob(f".*{UNFINISHED}"):
                 file.unlink()
 

@@ -47,7 +47,8 @@ def without_text(flat: Flat) -> Flat:
 def _describe_evidence(flat: Flat, segments: pl.DataFrame, book: Book) -> pl.DataFrame:
     evidence = flat.evidence
     first, end = book.whole(evidence["doc"].to_numpy())
-    spans = segments.select("has_text", first_page="start_page", last_page="end_page")[_segment_of(flat)]
+    spans = segments.select("has_text", first_page="start_page", last_page="end_page")
+    spans = spans.select(pl.all().gather(_segment_of(flat)))
     is_checked = spans["has_text"].fill_null(pl.Series(end > first)) & ~evidence["is_blank"]
 
     # The mixture repeats the segments' quotes, so each distinct one is graded once.
@@ -57,7 +58,7 @@ def _describe_evidence(flat: Flat, segments: pl.DataFrame, book: Book) -> pl.Dat
     in_order = np.argsort(firsts)
     grades = grade_quotes(asked[firsts[in_order]], book)
     nowhere = pl.repeat(None, len(evidence), dtype=pl.Int64, eager=True)
-    grades = grades[nowhere.scatter(asked["evidence"], np.argsort(in_order)[copies])]
+    grades = grades.select(pl.all().gather(nowhere.scatter(asked["evidence"], np.argsort(in_order)[copies])))
 
     # A quote from a page that has no text, such as a scan, could not be checked. That does not make it invented.
     has_no_text = pl.Series(book.row(evidence["doc"].to_numpy(), evidence["page"].to_numpy()) == NOT_THERE)

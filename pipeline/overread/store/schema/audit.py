@@ -6,7 +6,7 @@ AUDIT = Family(
     job="audit",
     head="audits",
     key="doc_id",
-    details=("issues", "repairs", "segments", "composition", "mixture", "evidence"),
+    details=("issues", "repairs", "segments", "composition", "mixture", "evidence", "pages"),
     unfinished="decision = 'PENDING'",
 )
 
@@ -30,6 +30,10 @@ TABLES = {
         total_pages=WHOLE,
         vendor_signals=TEXTS,
         records=SMALL,
+        has_own_id=FLAG,
+        draw=REAL,
+        content_hash=WHOLE,
+        pages_hash=WHOLE,
         **SOURCE,
         **VERSIONED,
     ),
@@ -46,6 +50,7 @@ TABLES = {
         page=WHOLE,
         message=TEXT,
         suggested_fix=TEXT,
+        suggested_label=TEXT,
         auto_fixable=FLAG,
         repaired=FLAG,
         found_by=TEXT,
@@ -64,6 +69,7 @@ TABLES = {
         run_id=SMALL,
     ),
     "composition": table(**_IN_SEGMENT, **_ENTRY, segment_share=REAL, run_id=SMALL),
+    "pages": table(doc_id=TEXT, page_num=WHOLE, text=TEXT, run_id=SMALL),
     "mixture": table(doc_id=TEXT, **_ENTRY, overall_share=REAL, run_id=SMALL),
     "evidence": table(
         **_IN_SEGMENT,

@@ -1,0 +1,202 @@
+"""Commands for a store that grows night by night: `diff`, `report`, `export`, `compact`, `forget` and `schedule`."""
+
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from overread.cli.options import ConfigOption, JsonOption, StoreOption
+from overread.cli.terminal import print_json, print_table
+from overread.errors import ConfigError
+
+TableFormat = StrEnum("TableFormat", ["parquet", "csv"])
+Part = StrEnum("Part", ["tables", "issues", "classifications", "reviewed"])
+Scheduler = StrEnum("Scheduler", ["systemd", "cron"])
+
+
+def diff(
+    runs: Annotated[list[int] | None, Argument(metavar="[RUN RUN]", help="[default: the latest two]")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what changed between two runs: issues, decisions, and rules whose rate jumped."""
+    from overread.config import load_settings
+    from overread.diff import diff as compare
+    from overread.store.layout import Store
+
+    (print_json if as_json else _print_diff)(
+        compare(Store(load_settings(config, store=store).store), tuple(runs or ()))
+    )
+
+
+def report(
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE")] = Path("report.html"),
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break down by this kept column. [default: those with few values]")
+    ] = None,
+    include_text: Annotated[
+        bool, Option("--include-text", help="Show messages and statements, which may hold patient text.")
+    ] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one self-contained HTML page on the state of the store."""
+    from overread.config import load_settings
+    from overread.report.page import write_report
+    from overread.store.layout import Store
+
+    write_report(Store(load_settings(config, store=store).store), output, by, include_text)
+    _tell({"files": [str(output)]}, str(output), as_json)
+
+
+def export(
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR")] = Path("export"),
+    kind: Annotated[TableFormat, Option("--format", help="Of the tables.")] = TableFormat.parquet,
+    only: Annotated[list[Part] | None, Option(help="Write only this. May be repeated.")] = None,
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="PATH", help="Where the audited files are now, if they moved.")
+    ] = None,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Leave out classifications whose input is gone.")
+    ] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the current tables, the issues as JSON, the accepted and repaired classifications, and reviewed labels."""
+    from overread.config import load_settings
+    from overread.export import export as write
+    from overread.store.layout import Store
+
+    files, missing = write(
+        Store(load_settings(config, store=store).store), output, kind, only or list(Part), inputs, skip_missing
+    )
+    if missing:
+        print(
+            f"{missing:,} classification(s) were left out, because their input is gone or has changed.", file=sys.stderr
+        )
+    _tell({"files": files, "left_out": missing}, "\n".join(map(str, files)), as_json)
+
+
+def compact(
+    keep_days: Annotated[
+        float | None, Option(metavar="N", help="Drop superseded results older than this. [default: keep all]")
+    ] = None,
+    keep_runs: Annotated[int | None, Option(metavar="N", help="Or keep the history of this many runs.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Merge the store's files, and drop history past its retention. Readers are not disturbed."""
+    from overread.config import load_settings
+    from overread.maintenance import compact_store
+
+    before, after = compact_store(load_settings(config, store=store, keep_days=keep_days, keep_runs=keep_runs))
+    words = (
+        f"{before.files:,} files ({before.bytes / 1e6:,.1f} MB) are now {after.files:,} ({after.bytes / 1e6:,.1f} MB)."
+    )
+    _tell({"before": vars(before), "after": vars(after)}, words, as_json)
+
+
+def forget(
+    ids: Annotated[list[str], Argument(metavar="ID...")],
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase documents or statements from the results, their history, the reviews and the model cache."""
+    from overread import maintenance
+    from overread.config import load_settings
+
+    maintenance.forget(ids, load_settings(config, store=store))
+    _tell(
+        {"forgotten": ids}, f"Erased {len(ids)}. What is still in the input will come back with the next run.", as_json
+    )
+
+
+def schedule(
+    name: Annotated[str | None, Argument(metavar="[JOB]", help="A [jobs.NAME] section. [default: all of them]")] = None,
+    kind: Annotated[Scheduler, Option("--format")] = Scheduler.systemd,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Write the systemd units here.")
+    ] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print a systemd timer or a crontab line for a job in the settings.
+
+    \b
+    overread schedule nightly -o ~/.config/systemd/user
+    overread schedule nightly --format cron
+    """
+    from overread.config import config_file, load_settings
+    from overread.schedule import Schedule
+    from overread.store.disk import disk_errors
+
+    settings, file = load_settings(config, store=store), config_file(config).absolute()
+    jobs = [Schedule(each, job, settings, file) for each, job in settings.jobs.items() if name in (None, each)]
+    if not jobs:
+        raise ConfigError(f'{file}: add a section [jobs.{name or "nightly"}] with inputs = "PATH" and at = "02:00"')
+    if kind is Scheduler.cron:
+        print("\n".join(job.crontab() for job in jobs))
+        return
+    units = {unit: text for job in jobs for unit, text in job.systemd().items()}
+    if output is None:
+        print("\n".join(f"# {unit}\n{text}" for unit, text in units.items()), end="")
+        return
+    with disk_errors(output):
+        output.mkdir(parents=True, exist_ok=True)
+        for unit, text in units.items():
+            (output / unit).write_text(text, "utf-8")
+    timers = " ".join(f"{job.unit}.timer" for job in jobs)
+    print(f"Now: systemctl --user daemon-reload && systemctl --user enable --now {timers}")
+
+
+def _tell(facts: dict[str, Any], words: str, as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        print(words)
+
+
+def _print_diff(result: dict[str, Any]) -> None:
+    sizes = f"{result['items_before']:,} -> {result['items_after']:,} rows, {result['items_added']:,} added"
+    print(f"Run {result['before']} -> run {result['after']} ({result['job']}): {sizes}")
+    if issues := result.get("issues"):
+        unchecked = f", {issues['unchecked']:,} not checked again" * bool(issues["unchecked"])
+        print(
+            f"Issues: {issues['new']:,} new, {issues['fixed']:,} fixed, {issues['persisting']:,} persisting{unchecked}"
+        )
+    if rules := result.get("rules"):
+        print()
+        print_table(
+            ["rule", "new", "fixed", "persisting", "rate before", "after", "in new rows", ""],
+            [
+                [rule[name] for name in ("rule", "new", "fixed", "persisting")]
+                + [
+                    None if (rate := rule[f"rate_{name}"]) is None else f"{rate:.1%}"
+                    for name in ("before", "after", "fresh")
+                ]
+                + ["JUMPED" * rule["jumped"]]
+                for rule in rules
+            ],
+        )
+    if not result["changed_decisions"]:
+        print("\nNo decision changed.")
+    titles = {
+        "changed_decisions": "Changed decisions",
+        "changed_examples": "The first of them",
+        "issue_examples": "The first new and fixed issues",
+    }
+    for name, title in titles.items():
+        if rows := result.get(name):
+            print(f"\n{title}")
+            print_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (diff, report, export, compact, forget, schedule)

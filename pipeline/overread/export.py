@@ -1,0 +1,56 @@
+"""The current state as files for other tools."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from overread.auditor.export import Originals
+from overread.errors import InputError
+from overread.store import output
+from overread.store.disk import atomically, disk_errors
+from overread.store.layout import Store
+from overread.store.query import named_queries
+from overread.store.schema import SCHEMAS
+from overread.store.views import Views, query_errors
+
+_ISSUE_OBJECTS = """
+select doc_id, rule, ig_id, issue_id, agent, severity,
+    {'segment_index': segment_index, 'document_type': document_type, 'field': field} as location,
+    message, suggested_fix, auto_fixable
+from issues
+"""
+_TABLES = [table for table in SCHEMAS if table != "pages"]
+PARTS = ("tables", "issues", "classifications", "reviewed")
+
+
+def export(
+    store: Store,
+    folder: Path,
+    kind: str,
+    parts: Sequence[str] = PARTS,
+    inputs: list[str] | None = None,
+    skip_missing: bool = False,
+) -> tuple[list[Path], int]:
+    """The files written, and how many classifications had to be left out."""
+    store.ensure_exists()
+    with disk_errors(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with Views(store) as views, query_errors(), tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        queries = {f"{table}.{kind}": f"from {table}" for table in _TABLES} if "tables" in parts else {}
+        if "issues" in parts:
+            queries["issues.json"] = _ISSUE_OBJECTS
+        if "reviewed" in parts:
+            queries |= {f"{name}.{kind}": named_queries()[name] for name in ("ground_truth", "cleaned_statements")}
+        written, missing = [], 0
+        if "classifications" in parts and views.has_rows("audits"):
+            originals = Originals(views, "decision in ('ACCEPT', 'REPAIRED')", inputs, Path(scratch))
+            if not skip_missing:
+                originals.ensure_complete()
+            written, missing = [folder / "classifications.jsonl"], len(originals.missing)
+            if views.rows("from audits where source = $path limit 1", path=str(written[0].absolute())):
+                raise InputError(f"{written[0]} is an audited input; export to another folder")
+            with atomically(written[0]) as path, path.open("wb") as file:
+                originals.write(file, views.frame("from repairs"))
+        for name, query in queries.items():
+            output.save(views.stream(query), folder / name, name.rpartition(".")[2])
+    return [*written, *(folder / name for name in queries)], missing

@@ -1,0 +1,24 @@
+"""A file's records as JSON text, with every field, in the order in which a Reader numbers them."""
+
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from overread.inputs import json_split
+from overread.inputs.files import File
+
+ROWS = 2000
+
+
+def json_records(file: File) -> Iterator[pl.Series]:
+    """JSON files' texts come as bytes, since an unreadable neighbour may not be UTF-8."""
+    if file.is_json:
+        yield from (pl.Series(texts.records) for texts in json_split.split(file))
+        return
+    with file.open_seekable() as source:
+        for batch in pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False).iter_batches(ROWS):
+            rows = pl.DataFrame(pa.Table.from_batches([batch]))
+            rows = rows.with_columns(pl.selectors.binary().bin.encode("base64"))
+            yield rows.to_struct().struct.json_encode()

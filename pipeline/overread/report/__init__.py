@@ -1,0 +1,1 @@
+"""The one-page report: facts from the store, charts of them, and the page."""

@@ -1,0 +1,24 @@
+"""The report as one HTML file that asks for nothing else."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from overread.report import charts
+from overread.report.facts import gather
+from overread.store.disk import atomically
+from overread.store.layout import Store
+from overread.store.views import Views
+
+
+def write_report(store: Store, path: Path, by: str | None = None, include_text: bool = False) -> None:
+    store.ensure_exists()
+    with Views(store) as views:
+        facts = gather(views, by, include_text)
+    templates = Environment(loader=PackageLoader("overread.report", "."), autoescape=True, undefined=StrictUndefined)
+    templates.filters["count"] = lambda number: f"{number or 0:,}"
+    templates.filters["percent"] = "{:.1%}".format
+    html = templates.get_template("report.html").render(**facts, charts=charts, now=datetime.now(UTC))
+    with atomically(path) as file:
+        file.write_text(html, "utf-8")

@@ -1,0 +1,21 @@
+-- Each statement's answer with reviewers' corrections applied, and where the answer comes from.
+-- The latest review counts. The machine's verdict never replaces a given answer.
+with settled as (
+    select item_id as statement_id, arg_max(label, reviewed_at) as label, arg_max(reviewer, reviewed_at) as reviewer,
+        max(reviewed_at) as reviewed_at, arg_max(note, reviewed_at) as note, count(distinct label) > 1 as reviewers_disagree
+    from reviews
+    where job = 'factcheck' and not stale
+    group by item_id
+)
+select statement_id as id, statement, coalesce(label, expected_answer) as answer,
+    case
+        when label = expected_answer then 'confirmed by reviewer'
+        when label is not null then 'corrected by reviewer'
+        when expected_answer is null then 'unsettled'
+        when not matches_expected and evaluation <> 'maybe' then 'given, and suspect'
+        else 'given'
+    end as origin,
+    expected_answer as given_answer, evaluation as machine_answer, reviewer, reviewed_at, note, reviewers_disagree
+from verdicts left join settled using (statement_id)
+where status <> 'invalid' or label is not null
+order by source, source_row, statement_id

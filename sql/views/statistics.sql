@@ -1,0 +1,7 @@
+-- Macros that every query can use.
+create macro wilson(hits, trials, z) as
+    (hits + z * z / 2 + z * sqrt(hits * (trials - hits) / nullif(trials, 0) + z * z / 4)) / (trials + z * z);
+create macro wilson_low(hits, trials) as abs(wilson(hits::double, trials::double, -1.959964::double));
+create macro wilson_high(hits, trials) as wilson(hits::double, trials::double, 1.959964::double);
+-- Null when both raters always gave the same one label, which leaves nothing to agree on beyond chance.
+create macro kappa(agreement, chance) as if(chance < 1, greatest((agreement - chance) / (1 - chance), -1), null);

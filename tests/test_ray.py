@@ -1,0 +1,97 @@
+"""A real Ray cluster. Ray probes cloud metadata addresses, so it runs only where loopback is the only network."""
+
+import importlib.util
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import overread
+from tests.builders import changed, documents
+from tests.store.test_nightly import FAULTS, state
+
+ISOLATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+IS_ISOLATED = [name for _, name in socket.if_nameindex()] == ["lo"]
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the ray extra")
+inside = pytest.mark.skipif(not IS_ISOLATED, reason="run by test_in_a_network_namespace")
+
+
+@pytest.mark.skipif(IS_ISOLATED or sys.platform != "linux", reason="needs a Linux network namespace to enter")
+def test_in_a_network_namespace():
+    if subprocess.run(["sh", "-c", '"$@"', "sh", *ISOLATE, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make a network namespace here")
+    done = subprocess.run([*ISOLATE, sys.executable, "-m", "pytest", "-q", __file__], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert "3 passed" in done.stdout
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with pytest.MonkeyPatch.context() as patch:
+        quiet = {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        }
+        for name, value in (quiet | {"HOME": str(home)}).items():
+            patch.setenv(name, value)
+        import ray
+
+        ray.init(
+            address="local", num_cpus=2, include_dashboard=False, resources={"TPU": 0}, object_store_memory=200 << 20
+        )
+        yield ray
+        ray.shutdown()
+
+
+def kill_workers():
+    listed = subprocess.run(["pgrep", "-f", "^ray::(_apply|IDLE)"], capture_output=True, text=True).stdout.split()
+    ours = [pid for pid in listed if Path(f"/proc/{pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink()]
+    for pid in ours:
+        os.kill(int(pid), signal.SIGKILL)
+    return len(ours)
+
+
+@inside
+def test_results_equal_the_local_executors_though_workers_are_killed(cluster, save, monkeypatch):
+    monkeypatch.setattr("overread.auditor.job.BATCH_DOCUMENTS", 20)
+    files = save([changed(doc, FAULTS[number % 4]) for number, doc in enumerate(documents(200))])
+    overread.audit(*files, store="local")
+    killed, commit = [], overread.store.writer.commit
+    monkeypatch.setattr(
+        "overread.store.writer.commit", lambda *given: (killed or killed.append(kill_workers()), commit(*given))
+    )
+    overread.audit(*files, executor="ray")
+    assert killed[0] > 0
+    assert state() == state("local")
+
+
+@inside
+def test_a_budget_holds_across_workers(cluster, save, server, monkeypatch):
+    monkeypatch.setattr("overread.auditor.job.REVIEW_BATCH_DOCUMENTS", 5)
+    run = overread.audit(*save(documents(30)), executor="ray", model="ollama/fake", budget_requests=12)
+    assert (len(server.seen), run.summary["pending"]) == (12, 18)
+
+
+@inside
+def test_the_fact_check_runs_there_too(cluster, server):
+    data = Path(__file__).parents[1] / "data"
+    results = {}
+    for executor in ("local", "ray"):
+        checker = overread.FactChecker(
+            data / "abstracts.jsonl", "ollama/fake", executor=executor, store=executor, attempts=1
+        )
+        server.seen.clear()
+        results[executor] = (
+            checker.run(data / "statements.jsonl").summary["statuses"],
+            sorted(seen.prompt for seen in server.seen),
+        )
+    assert results["ray"] == results["local"]
+    assert results["ray"][1]
