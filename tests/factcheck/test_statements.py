@@ -33,7 +33,8 @@ def test_frames_and_mappings():
 
 
 def test_csv_as_excel_saves_it():
-    text = '\ufeffLabels, March;;\r\n;;\r\nID;Statement;Expected Answer\r\na;"One; or two, é";SUPPORT\r\n;;\r\nb;Three;REFUTES\r\n'
+    text = "\ufeffLabels, March;;\r\n;;\r\nID;Statement;Expected Answer\r\n"
+    text += 'a;"One; or two, é";SUPPORT\r\n;;\r\nb;Three;REFUTES\r\n'
     assert read(written("s.csv", text)) == EXPECTED
     assert read("s.csv", "source_row") == [(4,), (6,)]
 

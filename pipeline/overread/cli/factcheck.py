@@ -9,7 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from overread.cli.options import ConcurrencyOption, ConfigOption, Exit, JsonOption, StoreOption, TimeoutOption
+from overread.cli.model_options import print_estimate, with_model_options
+from overread.cli.options import ConfigOption, Exit, JsonOption, StoreOption
 from overread.cli.terminal import plain, print_json, watching
 from overread.errors import ConfigError
 
@@ -57,6 +58,7 @@ def index(
     print("\n".join(map(plain, lines)))
 
 
+@with_model_options
 def factcheck(
     inputs: Annotated[
         list[str],
@@ -84,11 +86,10 @@ def factcheck(
     leave_out_source: Annotated[
         bool, typer.Option("--leave-out-source", help="Never cite the paper that a row's pmid, doc_id or id names.")
     ] = False,
-    concurrency: ConcurrencyOption = None,
-    timeout: TimeoutOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Check statements or yes/no questions against the literature.
 
@@ -112,13 +113,15 @@ def factcheck(
         max_citations=max_citations,
         max_year=max_year,
         leave_out_source=leave_out_source or None,
-        concurrency=concurrency,
-        timeout=timeout,
+        **options,
     )
     if output:
         ensure_writable(output, [*inputs, *(corpus or [])])
     with watching() as observer:
         outcome = run_factcheck(inputs, settings, observer)
+    if settings.dry_run:
+        (print_json if as_json else print_estimate)(outcome.tally.summary())
+        return
     summary = {**outcome.summary, "store": str(settings.store), "seconds": round(time.monotonic() - started, 2)}
     if output:
         save_results(output, outcome.verdicts, outcome.citations, summary)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from overread.errors import InputError
+from overread.errors import ConfigError, InputError
 from overread.factcheck.batch import Worker, conclude, with_keys
 from overread.factcheck.corpus.index import fetch_abstract
 from overread.factcheck.corpus.records import Article
@@ -88,6 +88,7 @@ class FactChecker:
         settings = changed(
             self.settings, "arguments", max_search_results=max_documents or None, score_threshold=score_threshold
         )
+        settings = settings.model_copy(update={"batch": False})  # with no store, a job could never be collected
         setup = replace(self._setup, settings=settings)
         if max_documents == 0:
             setup = replace(setup, own=replace(setup.own, search=_find_nothing))
@@ -110,6 +111,8 @@ class FactChecker:
         self, statements: Input, output_file: str | os.PathLike[str] | None = None
     ) -> list[FactCheckResult]:
         """A result for each row, in order. `statements` is a list of mappings, or paths or frames."""
+        if self.settings.dry_run:
+            raise ConfigError("a dry run has no results; its estimate is `run(statements).summary`")
         outcome = self.run(statements, output_file)
         return as_results(outcome.verdicts, outcome.citations)
 
@@ -119,7 +122,7 @@ class FactChecker:
         if path:
             ensure_writable(path, statements)
         outcome = run_factcheck(statements, self.settings, Observer(), self._setup.own, self.callback)
-        if path:
+        if path and not self.settings.dry_run:
             save_results(path, outcome.verdicts, outcome.citations, outcome.summary)
         self._complete(f"{outcome.tally.items} statement(s), {outcome.tally.pending} pending")
         return outcome

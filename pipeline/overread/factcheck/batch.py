@@ -1,5 +1,6 @@
 """One batch of statements, from its rows to the tables that are stored."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -43,6 +44,7 @@ class Worker:
     setup: Setup
     salt: int
     callback: Callback | None = None
+    stop_at: float | None = None  # by the clock; a model client keeps its own deadline
 
     def __call__(self, rows: pl.DataFrame) -> Worked:
         funnel = self.setup.funnel(callback=self.callback)
@@ -50,7 +52,13 @@ class Worker:
         hits = funnel.search(asked.select("key", "statement_id", "statement", "own_paper"))
         rows = rows.with_columns(fingerprint=self._fingerprints(rows, hits))
         worked = Worked(rows.filter(pl.col("fingerprint").ne_missing(pl.col("done_as"))), hits)
-        return worked if self.setup.model else replace(worked, checked=funnel.judge(worked.keys, hits))
+        if self.setup.model:
+            return worked
+        if self.setup.settings.dry_run:
+            return replace(worked, checked=Checked.pending(worked.keys, "this was a dry run"))
+        if self.stop_at is not None and time.time() >= self.stop_at:
+            return replace(worked, checked=Checked.pending(worked.keys, "the deadline has passed"))
+        return replace(worked, checked=funnel.judge(worked.keys, hits))
 
     def _fingerprints(self, rows: pl.DataFrame, hits: pl.DataFrame) -> pl.Series:
         """They cover what was found, so a change to the corpus touches only the statements that it bears on."""

@@ -36,6 +36,10 @@ class Checked:
     citations: pl.DataFrame
 
     @classmethod
+    def pending(cls, keys: pl.DataFrame, reason: str) -> "Checked":
+        return cls(_only(keys.with_columns(pl.lit(reason).alias(FAILED)), _OUTCOME), cls.joined([]).citations)
+
+    @classmethod
     def joined(cls, parts: "list[Checked]") -> "Checked":
         return cls(
             pl.concat([_OUTCOME.to_frame(), *(part.outcomes for part in parts)]),
@@ -76,9 +80,7 @@ class Funnel:
         except _StageError as error:
             if len(keys) > 1:
                 return Checked.joined([self.judge(one, hits) for one in keys.iter_slices(1)])
-            return Checked(
-                _only(keys.with_columns(pl.lit(str(error)).alias(FAILED)), _OUTCOME), Checked.joined([]).citations
-            )
+            return Checked.pending(keys, str(error))
 
     def _judge(self, keys: pl.DataFrame, hits: pl.DataFrame) -> Checked:
         failures = [_OUTCOME.to_frame().select("key", FAILED)]

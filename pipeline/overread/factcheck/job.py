@@ -1,7 +1,9 @@
 """One fact-check run, from paths to a summary."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -10,11 +12,11 @@ from overread.factcheck.batch import Worked, Worker, batches, conclude, with_key
 from overread.factcheck.funnel import Callback
 from overread.factcheck.setup import Setup
 from overread.factcheck.stages import Stages
-from overread.factcheck.statements import read_statements
+from overread.factcheck.statements import Statements, read_statements
 from overread.factcheck.summary import summarise
 from overread.inputs.reader import Input
 from overread.progress import Observer
-from overread.runner import Tables, Tally, start_run
+from overread.runner import Tables, Tally, awaiting_batches, start_run
 from overread.store.schema import FACTCHECK, SCHEMAS
 from overread.store.views import Views
 
@@ -25,7 +27,10 @@ MODEL_BATCH_STATEMENTS = 200
 
 @dataclass(frozen=True)
 class Outcome:
-    """The current result of every row of the input, in its order, including those that were unchanged."""
+    """The current result of every row of the input, in its order, including those that were unchanged.
+
+    After a dry run, the frames are empty and the summary is the estimate.
+    """
 
     run_id: int
     tally: Tally
@@ -33,7 +38,7 @@ class Outcome:
     citations: pl.DataFrame
 
     @property
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> dict[str, Any]:
         return {"run_id": self.run_id, **self.tally.summary()}
 
 
@@ -48,11 +53,19 @@ def run_factcheck(
     observer.stage("Reading")
     statements = read_statements(inputs, [settings.store])
     setup = setup.indexed(observer)
-    worker = Worker(setup, setup.salt(), callback)
-    with start_run(FACTCHECK, setup.settings, setup.model, observer) as run:
+    return awaiting_batches(
+        setup.settings, lambda chosen: _run(statements, replace(setup, settings=chosen), observer, callback)
+    )
+
+
+def _run(statements: Statements, setup: Setup, observer: Observer, callback: Callback | None) -> Outcome:
+    settings = setup.settings
+    stop_at = None if settings.deadline is None else time.time() + settings.deadline
+    worker = Worker(setup, setup.salt(), callback, stop_at)
+    with start_run(FACTCHECK, settings, setup.model, observer) as run:
         rows = statements.rows.join(run.latest(), on="statement_id", how="left", maintain_order="left")
         rows = with_keys(rows, settings.factcheck.leave_out_source)
-        run.tally = Tally(records=len(rows), items=len(rows), notes=statements.notes)
+        run.tally = Tally(records=len(rows), items=len(rows), notes=list(statements.notes))
         if not setup.model:
             run.workers = settings.workers or 1  # the models use every core already
 
@@ -63,7 +76,9 @@ def run_factcheck(
         observer.stage("Checking", len(rows))
         run.process(batches(rows, MODEL_BATCH_STATEMENTS if setup.model else LOCAL_BATCH_STATEMENTS), worker, finish)
         with Views(run.store) as views:
-            verdicts, citations = _current(views, rows.select("statement_id"))
+            verdicts, citations = _current(
+                views, rows.select("statement_id").head(0 if settings.dry_run else len(rows))
+            )
         run.tally.counts = summarise(verdicts)
         run.tally.pending = run.tally.counts["statuses"]["pending"]
         return Outcome(run.run_id, run.tally, verdicts, citations)

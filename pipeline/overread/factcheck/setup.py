@@ -68,6 +68,8 @@ class Setup:
     def of(cls, settings: Settings, own: Stages | None = None) -> "Setup":
         own = own or Stages()
         if settings.model in (None, LOCAL):
+            if settings.batch:
+                raise ConfigError("--batch needs a gemini/ or vertex/ model")
             if not (own.score and own.cite):
                 local.ensure_installed()
             return cls(settings.model_copy(update={"model": LOCAL}), None, own)
@@ -78,7 +80,8 @@ class Setup:
             model = parse_model(settings)
         except ConfigError as error:
             raise ConfigError(f"{error}, or local") from None
-        ensure_credentials(model)
+        if not settings.dry_run:
+            ensure_credentials(model)
         return cls(settings, model, own)
 
     def indexed(self, observer: Observer, corpus: Input | None = None) -> "Setup":

@@ -1,14 +1,12 @@
 """Counts of verdicts, and how they compare with the given answers."""
 
-import math
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any
 
 import polars as pl
 
 from overread.factcheck.stages import ANSWERS, BANDS
-
-_Z = NormalDist().inv_cdf(0.975)
+from overread.statistics import wilson_interval
 
 
 def summarise(verdicts: pl.DataFrame) -> dict[str, Any]:
@@ -47,15 +45,8 @@ def _accuracy(rows: pl.DataFrame) -> dict[str, Any]:
         "compared": total,
         "matches": right,
         "accuracy": right / total if total else None,
-        "accuracy_interval": _wilson(right, total) if total else None,
+        "accuracy_interval": [round(end, 4) for end in wilson_interval(right, total)] if total else None,
     }
-
-
-def _wilson(right: int, total: int) -> list[float]:
-    """The 95% interval, which holds for small counts too."""
-    centre = (right + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4) / (total + _Z**2)
-    return [round(max(0.0, centre - half), 4), round(min(1.0, centre + half), 4)]
 
 
 def _macro_f1(confusion: dict[str, dict[str, int]]) -> float | None:
