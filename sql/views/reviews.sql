@@ -4,10 +4,10 @@ with latest as (
     qualify row_number() over (partition by job, item_id, reviewer order by reviewed_at desc, review_id) = 1
 ),
 items as (
-    select 'audit' as job, doc_id as item_id, concat_ws(':', content_hash, pages_hash) as version
+    select 'audit' as job, doc_id as item_id, audit_version(content_hash, pages_hash) as version
     from audits where doc_id in (select item_id from latest)
     union all
-    select 'factcheck', statement_id, md5(concat_ws(':', statement, expected_answer))
+    select 'factcheck', statement_id, statement_version(statement, expected_answer)
     from verdicts where statement_id in (select item_id from latest)
 )
 select latest.*, item_version is distinct from version as stale

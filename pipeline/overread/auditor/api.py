@@ -16,7 +16,8 @@ from overread.auditor.examine import Batch, Examiner
 from overread.auditor.flat import flatten
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
 from overread.auditor.job import run_audit
-from overread.config import Severity, load_settings
+from overread.auditor.repair import repair
+from overread.config import Settings, Severity, load_settings
 from overread.errors import InputError
 from overread.inputs import json_decode
 from overread.inputs.form import RECORD, Form
@@ -79,17 +80,41 @@ def audit(inputs: Input, pages: Input | None = None, *, config: str | Path | Non
     return AuditRun(outcome.run_id, audits, issues, repairs, outcome.tally.summary())
 
 
+class DocumentAudit(BaseModel):
+    """One document's result, by the rules alone."""
+
+    doc_id: str
+    decision: str
+    score: float
+    consistency_score: float
+    checked: str
+    issues: list[Issue]
+    repairs: list[dict[str, str]]
+
+
 def validate(
     classification: Document, bundle: Document | None = None, *, config: str | Path | None = None, **settings: Any
 ) -> tuple[list[Issue], float]:
     """One document's issues and consistency score, by the rules alone and with no store."""
-    chosen = load_settings(config, **settings)
-    examiner = Examiner.of(chosen, bundle is not None)
-    batch = batch_of_one(classification, bundle)
+    result = audit_one(classification, bundle, load_settings(config, **settings), tries_repairs=False)
+    return result.issues, result.consistency_score
+
+
+def audit_one(
+    classification: Document, bundle: Document | None, settings: Settings, tries_repairs: bool = True
+) -> DocumentAudit:
+    examiner, batch = Examiner.of(settings, bundle is not None), batch_of_one(classification, bundle)
     flat, findings = examiner.inspect(examiner.complete(flatten(batch.classifications), batch))
-    issues = number_issues(findings.with_columns(repaired=False), examiner.rules)
-    scores = decide(flat.documents.select("doc", pending_reason=None), issues, chosen.policy)
-    return [Issue.of(row) for row in issues.iter_rows(named=True)], scores["consistency_score"].item()
+    repairs = []
+    if tries_repairs:
+        findings, log = repair(flat, findings, examiner.rules, examiner.policy)
+        repairs = log.drop("doc").to_dicts()
+    issues = number_issues(findings if tries_repairs else findings.with_columns(repaired=False), examiner.rules)
+    result = decide(flat.documents.select("doc", "doc_id", pending_reason=None), issues, settings.policy).row(
+        0, named=True
+    )
+    checked = "text" if flat.segments["has_text"].any() else "structure"
+    return DocumentAudit(**result, checked=checked, issues=list(map(Issue.of, issues.to_dicts())), repairs=repairs)
 
 
 def batch_of_one(classification: Document, bundle: Document | None) -> Batch:

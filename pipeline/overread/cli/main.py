@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from overread.cli import audit, factcheck, inspect, nightly
+from overread.cli import audit, factcheck, inspect, nightly, serve
 from overread.cli.options import Exit
 from overread.errors import OverreadError
 
@@ -28,6 +28,7 @@ COMMANDS: list[Callable[..., None]] = [
     inspect.rules,
     inspect.runs,
     *nightly.COMMANDS,
+    serve.serve,
 ]
 for command in COMMANDS:
     app.command()(command)

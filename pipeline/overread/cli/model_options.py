@@ -61,7 +61,7 @@ def print_estimate(summary: dict[str, Any]) -> None:
         lines += [
             f"  rows for {summary['model']}: {summary['rows']:,}",
             f"  requests: {summary['requests']:,}, and {summary['cached_requests']:,} more from the cache",
-            f"  tokens: about {summary['tokens']:,} ({summary['prompt_tokens']:,} in, {summary['output_tokens']:,} out)",
+            f"  tokens: about {summary['prompt_tokens']:,} in and {summary['output_tokens']:,} out",
             f"  cost: about {cost:,.{2 if cost >= 1 else 4}f}"
             if cost is not None
             else f'  cost: unknown; give input and output per million tokens under [prices."{summary["model"]}"]',

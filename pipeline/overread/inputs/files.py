@@ -133,7 +133,7 @@ def _find_remote(address: str) -> list[File]:
         File(
             path=f"{scheme}://{each.path}",
             size=each.size,
-            version=f"{each.size}-{each.mtime_ns}",
+            version=f"{each.size}-{(each.mtime_ns or 0) // 10**9}",
             named=each.path == wanted,
             partitions=_partitions(PurePath(each.path)),
             is_settled=bool(each.mtime_ns) and each.mtime_ns < settled_before,

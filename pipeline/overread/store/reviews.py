@@ -21,10 +21,17 @@ def add(store: Store, review: Mapping[str, Any]) -> None:
     _write(store, pa.Table.from_pylist([row], SCHEMAS[TABLE]))
 
 
+def read(store: Store, name: str) -> pa.Table:
+    return (
+        pq.ParquetFile(pa.BufferReader(store.file(TABLE, name).read_bytes()))
+        .read(use_threads=False)
+        .cast(SCHEMAS[TABLE])
+    )
+
+
 def erase(store: Store, ids: Sequence[str]) -> None:
     for name in store.on_disk(TABLE):
-        with store.file(TABLE, name).open("rb") as file:
-            rows = pq.read_table(file)
+        rows = read(store, name)
         kept = rows.filter(pc.invert(pc.is_in(rows["item_id"], pa.array(ids))))
         if len(kept) < len(rows):
             # Replaced and not deleted, because a reader may have listed it.
@@ -36,8 +43,7 @@ def merge(store: Store) -> list[str]:
     names = store.on_disk(TABLE)
     if len(names) < 2:
         return []
-    tables = [pq.read_table(pa.BufferReader(store.file(TABLE, name).read_bytes())) for name in names]
-    _write(store, pa.concat_tables(tables))
+    _write(store, pa.concat_tables(read(store, name) for name in names))
     return names
 
 

@@ -17,6 +17,7 @@ from overread.store.output import to_frame
 from overread.store.schema import FAMILIES, SCHEMAS, Family
 
 FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
+_MACROS = {"wilson_low", "wilson_high", "kappa", "audit_version", "statement_version"}
 
 
 class Views:
@@ -80,9 +81,9 @@ class Views:
         """Define the views that a query names, or all of them if it looks at the catalogue."""
         words = set(re.findall(r"\w+", re.sub(r"read_parquet\(\[.*?'\]|(?m:^--.*)", "", query.lower())))
         lists_views = any(word in ("show", "pragma", "information_schema") or "duckdb_" in word for word in words)
-        if words & {"wilson_low", "wilson_high", "kappa"} and "statistics" not in self._defined:
-            self._defined.add("statistics")
-            self.database.execute(_shipped("statistics"))
+        if words & _MACROS and "macros" not in self._defined:
+            self._defined.add("macros")
+            self.database.execute(_shipped("macros"))
         for table in SCHEMAS:
             for view, define in ((table, self._current), (f"{table}_history", self._history)):
                 if (lists_views or view in words) and view not in self._defined:

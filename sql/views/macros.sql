@@ -5,3 +5,7 @@ create macro wilson_low(hits, trials) as abs(wilson(hits::double, trials::double
 create macro wilson_high(hits, trials) as wilson(hits::double, trials::double, 1.959964::double);
 -- Null when both raters always gave the same one label, which leaves nothing to agree on beyond chance.
 create macro kappa(agreement, chance) as if(chance < 1, greatest((agreement - chance) / (1 - chance), -1), null);
+
+-- What a review is about. When this changes, the review is stale.
+create macro audit_version(content_hash, pages_hash) as concat_ws(':', content_hash, pages_hash);
+create macro statement_version(statement, expected_answer) as md5(concat_ws(':', statement, expected_answer));

@@ -1,0 +1,58 @@
+"""`overread serve`."""
+
+import os
+import secrets
+import socket
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+from typer import Option
+
+from overread.cli.options import ConfigOption, RulesOption, StoreOption
+from overread.errors import ConfigError
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free one.")] = 8000,
+    bind: Annotated[
+        str, Option("--bind", "--host", metavar="ADDRESS", help="Any other needs a TLS proxy in front.")
+    ] = "127.0.0.1",
+    corpus: Annotated[list[str] | None, Option(metavar="PATH", help="Abstracts, for the API's fact checks.")] = None,
+    index: Annotated[Path | None, Option(metavar="DIR", help="Or an index of them.")] = None,
+    model: Annotated[str | None, Option(metavar="SPEC", help="The judge of fact checks. [default: local]")] = None,
+    rules: RulesOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Serve the review desk and the HTTP API. The token is OVERREAD_TOKEN, or a new one that is printed in a link."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise ConfigError('serve needs the web extra: in the project\'s folder, pip install ".[web]"')
+    import uvicorn
+
+    from overread.factcheck.api import FactChecker
+    from overread.factcheck.setup import choose_settings
+    from overread.web.app import create_app
+
+    given = {"store": store, "corpus": corpus or None, "index": index, "model": model, "rules_dir": rules}
+    settings = choose_settings(config, **given)
+    checker = FactChecker(config=config, **given) if settings.factcheck.corpus or settings.factcheck.index else None  # type: ignore[arg-type]
+    own_token = os.environ.get("OVERREAD_TOKEN")
+    token = own_token or secrets.token_urlsafe(24)
+    app = create_app(settings, token, checker)
+    try:
+        listener = socket.create_server(
+            (bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET, backlog=512
+        )
+    except OSError as error:
+        raise ConfigError(
+            f"cannot listen on {bind} port {port}: {os.strerror(error.errno or 0)}; try --port"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address = f"http://{f'[{bind}]' if ':' in bind else bind}:{listener.getsockname()[1]}/"
+    print(f"{address} (sign in with OVERREAD_TOKEN)" if own_token else f"{address}?token={quote(token)}", flush=True)
+    print(f"Serving {settings.store}. Ctrl-C stops.", file=sys.stderr)
+    # The access log would hold the token and document ids.
+    uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)).run([listener])

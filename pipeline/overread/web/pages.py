@@ -1,0 +1,14 @@
+"""Templates, which escape everything that they are given."""
+
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_TEMPLATES = Environment(loader=PackageLoader("overread.web"), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["paired"] = lambda values: [(value, value) for value in values]
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_TEMPLATES.get_template(template).render(**values), status)

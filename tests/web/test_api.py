@@ -1,0 +1,71 @@
+import httpx
+import pytest
+
+import overread
+from tests.builders import bundle, changed, document
+from tests.fake_models import Raw
+from tests.web.conftest import supporting
+
+CLAIM = {"statement": "Zorvat lowers blood pressure"}
+
+
+def test_audit_gives_the_same_objects_as_python(client):
+    doc = changed(document(), {"segments.0.segment_page_count": 9})
+    result = client.post("/api/audit", json={"classification": doc, "bundle": bundle(doc)}).json()
+    assert result["issues"] == [issue.to_dict() for issue in overread.validate(doc, bundle(doc))[0]]
+    assert (result["decision"], result["checked"], result["repairs"][0]["new_value"]) == ("REPAIRED", "text", "3")
+
+
+def test_a_check_that_did_not_finish_is_never_a_plain_200(client, server):
+    done = client.post("/api/fact-check", json=CLAIM | {"expected_answer": "Yes"})
+    assert (done.status_code, done.json()["evaluation"], done.json()["matches_expected"]) == (200, "yes", True)
+
+    server.answer = lambda seen: Raw(400) if "raises" in seen.prompt else supporting(seen)
+    failing = {"statement": "Zorvat raises blood pressure"}
+    pending = client.post("/api/fact-check", json=failing)
+    assert (pending.status_code, pending.json()["evaluation"]) == (503, None)
+    batch = client.post("/api/fact-check/batch", json={"statements": [failing, CLAIM]})
+    assert (batch.status_code, [each["status"] for each in batch.json()["results"]]) == (207, ["pending", "done"])
+    assert batch.json()["summary"]["verdicts"]["yes"] == 1
+
+
+def test_a_bad_request_names_its_field(client):
+    bodies = [
+        ("/api/fact-check", {"statement": " "}, "statement"),
+        ("/api/fact-check", {"statement": "x" * 5000}, "statement"),
+        ("/api/fact-check", CLAIM | {"expected_answer": "perhaps so"}, "expected_answer"),
+        ("/api/fact-check/batch", {"statements": [CLAIM] * 501}, "statements"),
+        ("/api/audit", {"classification": []}, "classification"),
+        ("/api/reviews", {"item_id": "count", "reviewer": "r", "label": "Memo"}, "label"),
+    ]
+    for path, body, field in bodies:
+        response = client.post(path, json=body)
+        assert (response.status_code, field in response.text, "xxxx" in response.text) == (422, True, False)
+    assert client.get("/api/audits?limit=99999").status_code == client.get("/?sample=-1").status_code == 422
+    assert client.post("/api/audit", content=b" " * (17 << 20)).status_code == 413
+
+
+def test_paged_reads(client, stored):
+    page = client.get("/api/audits", params={"decision": "ACCEPT", "limit": 2, "offset": 1}).json()
+    assert (page["total"], [row["doc_id"] for row in page["items"]]) == (3, ["doc-1", "doc-2"])
+    assert [run["job"] for run in client.get("/api/runs").json()["items"]] == ["factcheck", "audit"]
+    assert client.get("/api/verdicts").json()["items"][0]["evaluation"] == "yes"
+    assert client.get(f"/api/audits/{stored}").json()["issues"][0]["rule"] == "label_contradicts_text"
+    assert client.get("/api/audits/nobody").status_code == 404
+
+
+def test_nothing_is_served_without_the_token_and_no_other_site_can_post(link, client):
+    paths = ["/", "/item?id=count", "/docs", "/openapi.json", "/api/runs", "/?token=wrong"]
+    with httpx.Client(base_url=client.base_url, trust_env=False) as browser:
+        assert {browser.get(path).status_code for path in paths} == {401}
+        assert browser.get(link).headers["location"] == "/"
+        assert [browser.get(path).status_code for path in paths] == [200, 200, 200, 200, 401, 401]
+        form = {"item_id": "count", "reviewer": "r", "label": "Other"}
+        for origin in ("https://other.example", "http://127.0.0.1:1", "null"):
+            assert browser.post("/review", data=form, headers={"Origin": origin}).status_code == 403
+    assert overread.sql("from reviews").is_empty()
+
+
+@pytest.mark.usefixtures("stored")
+def test_a_port_in_use_is_one_line(cli, server):
+    assert "try --port" in cli("serve", "--port", server.server_port, expect=2).stderr
