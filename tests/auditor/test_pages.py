@@ -2,8 +2,11 @@ import json
 import random
 from pathlib import Path
 
+import matplotlib
 import polars as pl
 import pytest
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
 
 import overread
 from overread.errors import InputError
@@ -72,6 +75,45 @@ def test_a_bad_page_is_reported_with_its_line(save, extra, complaint):
     assert decisions(run) == {"doc-0": "ACCEPT", "doc-1": "ESCALATE"}
     assert "pages.jsonl line 11: page_num" in run.issues["message"].item()
     assert complaint in run.issues["message"].item()
+
+
+def test_lost_leading_zeros_are_named(save):
+    path, pages = save([document(doc_id="007"), document(doc_id="8")])
+    run = overread.audit(path, write_lines(pages, [bundle(document(doc_id=7)), bundle(document(doc_id=8))]))
+    assert decisions(run) == {"007": "ESCALATE", "8": "ACCEPT"}
+    assert "leading zeros" in run.summary["notes"][1]
+
+
+def page_texts():
+    texts = [page["text"] for page in bundle(document())["pages"]]
+    return [texts[0], "", *texts[2:]]  # a blank page keeps its number
+
+
+def test_a_folder_of_text_files(save):
+    Path("texts").mkdir()
+    Path("texts/doc-0.txt").write_text("\f".join(page_texts()) + "\f\n", "utf-8-sig", newline="\r\n")
+    Path("texts/doc-1.TXT").write_text("\f".join(page_texts()), "utf-16")
+    run = overread.audit(save(documents(2))[0], "texts")
+    assert set(run.issues.select("doc_id", "rule").rows()) == {("doc-1", "pages_missing")}
+    assert "not UTF-8" in run.issues["message"][0]
+
+
+def test_a_folder_of_pdfs(save):
+    pytest.importorskip("pypdfium2")
+    Path("pdfs").mkdir()
+    for name, texts in {"doc-0": page_texts(), "doc-1": [""] * 5}.items():
+        with matplotlib.rc_context({"pdf.fonttype": 42}), PdfPages(f"pdfs/{name}.pdf") as pdf:
+            for text in texts:
+                figure = Figure((12, 4))
+                figure.text(0.02, 0.5, text)
+                pdf.savefig(figure)
+    locked = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <%s> /U <%s> >> /Root" % (b"ab" * 32, b"cd" * 32)
+    Path("pdfs/doc-2.pdf").write_bytes(Path("pdfs/doc-0.pdf").read_bytes().replace(b"/Root", locked))
+    Path("pdfs/doc-3.pdf").write_bytes(b"%PDF-1.4 and no more")
+    issues = overread.audit(save(documents(4))[0], "pdfs").issues
+    assert set(issues["rule"]) == {"pages_missing"}
+    causes = issues.select("doc_id", pl.col("message").str.extract("(scan|encrypted|damaged)")).unique().sort("doc_id")
+    assert causes.rows() == [("doc-1", "scan"), ("doc-2", "encrypted"), ("doc-3", "damaged")]
 
 
 def test_swapped_arguments_are_refused(save):

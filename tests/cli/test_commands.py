@@ -27,6 +27,12 @@ def test_the_sample_shows_sound_documents_and_faults(cli):
     ).is_empty()
 
 
+def test_the_demo_writes_the_sample_and_overwrites_nothing_else(cli):
+    assert "ESCALATE" in cli("demo").stdout
+    Path("overread-demo/pages.jsonl").write_text("mine")
+    assert "will not be overwritten" in cli("demo", expect=2).stderr
+
+
 def test_the_summary(cli, audited):
     out = cli("audit", "in.jsonl").stdout
     assert all(part in out for part in ("4 documents", "ESCALATE", "segment_count", "no --pages", ".overread"))

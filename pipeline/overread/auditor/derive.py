@@ -92,7 +92,7 @@ def _expected_dominant(shares: np.ndarray, ranks: np.ndarray, policy: Policy) ->
 
 
 def _segments(flat: Flat, listings: _Listings) -> pl.DataFrame:
-    segments = flat.segments.with_columns(total_pages=flat.documents["total_pages"].gather(flat.segments["doc"]))
+    segments = flat.segments.with_columns(*flat.documents[["total_pages", "no_text_because"]][flat.segments["doc"]])
     docs, start, end = (segments[name].to_numpy() for name in ("doc", "start_page", "end_page"))
     is_first, is_last = np.diff(docs, prepend=-1) != 0, np.diff(docs, append=-1) != 0
     last_page = segments["total_pages"].fill_null(segments["end_page"]).to_numpy()

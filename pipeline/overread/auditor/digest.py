@@ -33,7 +33,7 @@ def pages_digest(flat: Flat) -> np.ndarray:
         name: _sums(table.drop("doc"), table["doc"], len(flat))
         for name, table in (("pages", flat.pages), ("faults", flat.faults.cast({"kind": pl.String})))
     }
-    return flat.documents.select("total_pages", **sums).hash_rows().to_numpy()
+    return flat.documents.select("total_pages", "no_text_because", **sums).hash_rows().to_numpy()
 
 
 def named_values(columns: pl.DataFrame, rows: int) -> np.ndarray:

@@ -75,6 +75,7 @@ def flatten(tables: Sequence[pa.Table]) -> Flat:
             "number_of_segments": records.whole("number_of_segments"),
             "total_pages": records.whole("total_pages"),
             "vendor_signals": vendors.regroup(vendors.text(None)),
+            "no_text_because": pl.Series(pa.nulls(len(records), pa.string())),  # the pages may say
         }
     )
     segments = records.items("segments", required=True)

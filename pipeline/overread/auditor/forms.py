@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from overread.auditor.page_files import pdf_bundle, text_bundle
 from overread.inputs.form import ID, NUMBER, TEXT, Form
 
 
@@ -46,7 +47,14 @@ _PAGE = {"page_num": TEXT, "text": TEXT}
 
 PAGES = Form(
     noun="pages",
-    shape={"doc_id": ID, "total_pages": TEXT, "pages": [_PAGE], **_PAGE},  # a bundle, or a row of a table
+    shape={
+        "doc_id": ID,
+        "total_pages": TEXT,
+        "pages": [_PAGE],
+        "unread_because": TEXT,
+        **_PAGE,
+    },  # a bundle, or a row of a table
     telltales=frozenset({"pages", "text"}),
+    documents={".pdf": pdf_bundle, ".txt": text_bundle},
     surveyed=("doc_id",),
 )

@@ -7,14 +7,13 @@ import polars as pl
 import pyarrow as pa
 
 from overread.auditor.flat import Flat
+from overread.auditor.page_files import MOST_PAGES
 from overread.inputs.fields import Rows
 from overread.inputs.form import RECORD
 
 # Added to page records before they are dealt.
 OWNER = "@owner"  # the record number of the classification
 SOURCE, LINE, ROW = "@source", "@line", "@row"
-
-MOST_PAGES = 100_000
 
 
 def attach_pages(flat: Flat, tables: Sequence[pa.Table]) -> Flat:
@@ -37,11 +36,14 @@ def attach_pages(flat: Flat, tables: Sequence[pa.Table]) -> Flat:
     places = origins[faults["record"]].select(source=pl.col(SOURCE).cast(pl.String), source_line=LINE, source_row=ROW)
     faults = faults.with_columns(doc=docs.gather(faults["record"])).drop("record").hstack(places)
 
+    excuses, because = records.text("unread_because"), flat.documents["no_text_because"]
+    if excuses.count():
+        because = because.clone().scatter(docs.filter(excuses.is_not_null()), excuses.drop_nulls())
     last = pl.concat([pages.select("doc", "page_num"), stated]).group_by("doc").max()
     counted = pl.repeat(None, len(flat), dtype=pl.Int64, eager=True).scatter(last["doc"], last["page_num"])
     return replace(
         flat,
-        documents=flat.documents.with_columns(total_pages=pl.coalesce(counted, "total_pages")),
+        documents=flat.documents.with_columns(total_pages=pl.coalesce(counted, "total_pages"), no_text_because=because),
         pages=pages.drop("record"),
         faults=pl.concat([flat.faults, faults], how="diagonal"),
     )

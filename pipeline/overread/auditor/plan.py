@@ -122,4 +122,10 @@ def _match_pages(pages: Reader, survey: pl.DataFrame, records: pl.DataFrame) -> 
     if len(strays := survey.filter(pl.col("owner").is_null(), pl.col("doc_id").is_not_null())):
         count = strays["doc_id"].n_unique()
         notes.append(f"Pages of {count:,} document(s) match no classification's doc_id, first {pages.place(strays)}")
+        unpadded = pl.col("doc_id").str.strip_chars_start("0")
+        without_pages = owners.join(survey, on="owner", how="anti")
+        if len(strays.select(unpadded).join(without_pages.select(unpadded), on="doc_id", how="semi")):
+            notes.append(
+                "Some of those ids differ only in leading zeros, which are lost when an id is saved as a number"
+            )
     return survey.drop("doc_id"), notes

@@ -22,7 +22,7 @@ RULE_TABLES = {
     "documents": "doc dominant_type_overall number_of_segments total_pages vendor_signals "
     f"segments_listed expected_dominant_type {_LISTING}",
     "segments": "doc segment segment_index segment_position start_page end_page segment_page_count dominant_type "
-    f"total_pages page_span is_tiled listed_embedded_types {_LISTING} {' '.join(SEGMENT_COLUMNS)}",
+    f"total_pages no_text_because page_span is_tiled listed_embedded_types {_LISTING} {' '.join(SEGMENT_COLUMNS)}",
     "entries": f"entry segment_index {_ENTRY} share type_is_primary has_snippet has_specific_snippet",
     "composition": f"segment_index {_ENTRY} segment_share",
     "mixture": f"doc {_ENTRY} overall_share strongest_presence weighted_share share_gap has_segments",

@@ -1,6 +1,7 @@
 """`overread audit`."""
 
 import shlex
+import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from overread.cli.options import (
     StoreOption,
 )
 from overread.cli.terminal import plain, print_json, watching
+from overread.errors import InputError
 
 TOP_RULES = 8
 
@@ -70,6 +72,32 @@ def audit(
     raise typer.Exit(
         Exit.PENDING if summary["pending"] else Exit.OVER_LIMIT if summary["over_limit"] else Exit.COMPLETE
     )
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("overread-demo"),
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the bundled synthetic sample to a folder, and audit it."""
+    from importlib.resources import files
+
+    from overread.store.disk import disk_errors
+
+    samples = {
+        folder / each.name: each.read_bytes()
+        for each in files("overread.sample").iterdir()
+        if each.name.endswith(".jsonl")
+    }
+    with disk_errors(folder):
+        if taken := [path for path, content in samples.items() if path.exists() and path.read_bytes() != content]:
+            raise InputError(f"{taken[0]} is not the sample, and will not be overwritten; name another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in samples.items():
+            path.write_bytes(content)
+    records, pages = str(folder / "classifications.jsonl"), str(folder / "pages.jsonl")
+    print(f"Running: overread audit {shlex.quote(records)} --pages {shlex.quote(pages)}", file=sys.stderr)
+    audit(inputs=[records], pages=[pages], model="none", store=store, as_json=as_json)
 
 
 def _report(summary: dict[str, Any], store: Path | None) -> list[str]:

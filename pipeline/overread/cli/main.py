@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 COMMANDS: list[Callable[..., None]] = [
     audit.audit,
+    audit.demo,
     *factcheck.COMMANDS,
     inspect.sql,
     inspect.show,

@@ -1,9 +1,11 @@
 """What a job expects of its records, and the columns that reading adds to them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+
+from overread.inputs.files import File
 
 TEXT = "VARCHAR"  # takes a value of any kind, so that a wrong one can be reported and is not lost
 ID = "JSON"  # as written, which tells the number 7.0 from the text "7.0"
@@ -26,6 +28,9 @@ class Form:
     wrapper: str | None = None  # a key under which the record may sit, as an object or as JSON text
     unread: frozenset[str] = frozenset()  # known top-level fields that are neither read nor kept
     keeps_scalars: bool = False
+    documents: Mapping[str, Callable[[File], dict[str, Any]]] = field(
+        default_factory=dict
+    )  # by suffix: a file as a record
 
     @cached_property
     def fields(self) -> dict[str, Any]:

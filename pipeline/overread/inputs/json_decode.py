@@ -2,9 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import duckdb
 import polars as pl
@@ -13,7 +11,8 @@ import pyarrow.compute as pc
 
 from overread import engine
 from overread.errors import InputError
-from overread.inputs.form import AFTER_FIELD, ID, KEPT, NUMBER, PROBLEM, Form
+from overread.inputs.form import AFTER_FIELD, ID, KEPT, PROBLEM, Form
+from overread.inputs.json_faults import diagnosis, hidden_faults
 
 MOST_TOP_LEVEL_FIELDS = 1000
 PARSE_BYTES = 1 << 19  # DuckDB keeps a whole piece's parse trees, which should fit the CPU's cache
@@ -26,13 +25,12 @@ def decode(texts: pa.Array, form: Form) -> pa.Table:
     names = sorted(pc.unique(pc.list_flatten(keys)).to_pylist())
     if len(names) > MOST_TOP_LEVEL_FIELDS:
         raise InputError(f"over {MOST_TOP_LEVEL_FIELDS:,} different top-level fields: expected one object per record")
-    table = pa.Table.from_struct_array(
-        _each(texts, f"from_json(decode(raw), {engine.literal(json.dumps(form.shape))})")
-    )
+    decoded = _each(texts, f"from_json(decode(raw), {engine.literal(json.dumps(form.shape))})")
+    table = pa.Table.from_struct_array(decoded)
     for position, (name, shape) in enumerate(form.shape.items()):
         if shape == ID:
             table = table.set_column(position, name, _id_text(table[name].cast(pa.string())))
-    table = table.append_column(PROBLEM, pc.coalesce(problems, _wrong_kinds(texts, form)))
+    table = table.append_column(PROBLEM, pc.coalesce(problems, hidden_faults(texts, decoded, form)))
     for name, values in _scalars(texts, [name for name in names if form.keeps(name)]).items():
         table = table.append_column(KEPT + name, values)
     if form.wrapper and form.wrapper in names:
@@ -88,71 +86,10 @@ def _screened(raw: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     bad = bad.fill_null(False)
     problems = pa.nulls(len(raw), pa.string())
     if bad.true_count:
-        reasons = [_diagnosis(text) for text in raw.filter(bad).to_pylist()]
+        reasons = [diagnosis(text) for text in raw.filter(bad).to_pylist()]
         problems = pc.replace_with_mask(problems, bad, pa.array(reasons, pa.string()))
         raw = pc.if_else(bad, None, raw)
     return raw.view(pa.large_string()), keys, problems
-
-
-def _diagnosis(text: bytes) -> str:
-    try:
-        json.loads(text.decode().strip())
-    except UnicodeDecodeError:
-        return "is not UTF-8 text"
-    except json.JSONDecodeError as error:
-        return f"is not JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1} of the record)"
-    except (RecursionError, ValueError):
-        return "is not JSON that can be read"
-    return "is not valid JSON" if text.lstrip().startswith(b"{") else "is not a JSON object"
-
-
-def _wrong_kinds(texts: pa.Array, form: Form) -> pa.Array:
-    """from_json reads a list of the wrong kind as an absent one, any value as text, and `true` as 1.
-
-    A pattern finds the few records where that may have happened, and only those are parsed again.
-    """
-    problems = pa.nulls(len(texts), pa.string())
-    records, (containers, numbers) = pl.Series(texts), _suspicious(form)
-    found = records.str.contains(containers)
-    if records.str.contains("true|false").any():
-        found |= records.str.contains(numbers)
-    suspects = found.fill_null(False).to_arrow()
-    if not suspects.true_count:
-        return problems
-    reasons = [_first_wrong_kind(text, form) for text in texts.filter(suspects).to_pylist()]
-    return pc.replace_with_mask(problems, suspects, pa.array(reasons, pa.string()))
-
-
-@cache
-def _suspicious(form: Form) -> tuple[str, str]:
-    def key(names: Iterable[str]) -> str:
-        return rf'(?-u:\b)(?:{"|".join(names) or "@@@@"})"\s*:\s*'
-
-    lists = key(name for name, shape in form.fields.items() if isinstance(shape, list))
-    numbers = key(name for name, shape in form.fields.items() if shape == NUMBER)
-    return rf'{lists}[^\[n\s]|{key(form.prose)}[^"n\s]', f"{numbers}[tf]"
-
-
-def _first_wrong_kind(text: str, form: Form) -> str | None:
-    def wrong(value: Any, shape: Any, path: str) -> Iterator[str]:
-        if isinstance(shape, list) and isinstance(value, list):
-            for position, item in enumerate(value):
-                yield from wrong(item, shape[0], f"{path}[{position}]")
-        elif isinstance(shape, Mapping) and isinstance(value, dict):
-            for name in shape:
-                if value.get(name) is not None:
-                    yield from wrong(value[name], shape[name], f"{path}.{name}".lstrip("."))
-        elif isinstance(shape, list):
-            yield f"{path}{AFTER_FIELD}is not a list"
-        elif shape == NUMBER and isinstance(value, bool):
-            yield f"{path}{AFTER_FIELD}is not a number"
-        elif path.rpartition(".")[2] in form.prose and not isinstance(value, str):
-            yield f"{path}{AFTER_FIELD}is not text"
-
-    try:
-        return next(wrong(json.loads(text, parse_constant=lambda _: None), form.shape, ""), None)
-    except (RecursionError, ValueError):
-        return _diagnosis(text.encode())
 
 
 def _id_text(written: pa.ChunkedArray) -> pa.Array:

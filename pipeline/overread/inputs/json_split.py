@@ -2,9 +2,11 @@
 
 import codecs
 import io
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +60,11 @@ def split(file: File) -> Iterator[Texts]:
             data = data[used:] + stream.read(block_bytes)
 
 
+def as_texts(record: dict[str, Any]) -> Texts:
+    text = json.dumps(record, ensure_ascii=False).encode(errors="replace")
+    return Texts(pa.array([text], pa.large_binary()), np.array([1]))
+
+
 def _unfenced(data: bytes) -> bytes:
     """A model's raw reply: keep what is inside its code fences, on the same line numbers."""
     if b"```" not in data or data.lstrip()[:1] in (b"{", b"["):
@@ -96,6 +103,10 @@ def _cut_array(data: bytes) -> tuple[np.ndarray, bytes]:
     cleaned = np.frombuffer(data, np.uint8).copy()
     cleaned[separators] = ord(" ")
     return separators + 1, cleaned.tobytes()
+
+
+def depth(data: bytes) -> int:
+    return int(_structure(data)[2].max(initial=0))
 
 
 def _structure(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

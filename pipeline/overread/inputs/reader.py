@@ -54,7 +54,7 @@ class Reader:
         paths = [part for part in parts if isinstance(part, str | os.PathLike)]
         if not parts or len(frames) + len(paths) < len(parts):
             raise InputError(f"{form.noun} must be a path, a folder, a glob, a frame, or a list of these")
-        listing = find(paths, SUFFIXES, avoid)
+        listing = find(paths, {*SUFFIXES, *form.documents}, avoid)
         reader = cls(form, [*listing.files, *frames], Shelf(scratch))
         if passed := listing.passed_over:
             reader.notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
@@ -126,7 +126,8 @@ class Reader:
         self._held = list(self._with_record_numbers(fresh))
 
         is_worthwhile = [
-            isinstance(s, File) and (s.is_json or s.size < _LARGEST_PARQUET_REMEMBERED) for s in self.sources
+            isinstance(s, File) and (s.suffix not in (".parquet", ".pq") or s.size < _LARGEST_PARQUET_REMEMBERED)
+            for s in self.sources
         ]
         worthwhile = numbered.filter(pl.Series(is_worthwhile)).drop_nulls()
         if not self._recalled.issuperset(worthwhile["source"]):
@@ -168,12 +169,13 @@ class Reader:
         return pl.DataFrame([pl.Series(KEPT + name, [each.get(name) for each in values], pl.String) for name in names])
 
     def _survey_tasks(self, numbers: list[int]) -> Iterator[Any]:
-        def is_json(numbered: tuple[int, Any]) -> bool:
-            return isinstance(numbered[1], File) and numbered[1].is_json
+        def is_text(numbered: tuple[int, Any]) -> bool:
+            source = numbered[1]
+            return isinstance(source, File) and (source.is_json or source.suffix in self.form.documents)
 
-        for json, numbered in groupby(((number, self.sources[number]) for number in numbers), is_json):
-            if json:
-                yield from (partial(self._survey_json, block) for block in _blocks(numbered))
+        for as_json, numbered in groupby(((number, self.sources[number]) for number in numbers), is_text):
+            if as_json:
+                yield from (partial(self._survey_json, block) for block in _blocks(numbered, self.form))
                 continue
             for number, source in numbered:
                 if not isinstance(source, File):
@@ -223,13 +225,14 @@ class Reader:
         return self.names[0] + (f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else "")
 
 
-def _blocks(files: Iterator[tuple[int, File]]) -> Iterator[list[tuple[int, json_split.Texts]]]:
+def _blocks(files: Iterator[tuple[int, File]], form: Form) -> Iterator[list[tuple[int, json_split.Texts]]]:
     """Texts to decode together: part of a large file, or many small files."""
     block: list[tuple[int, json_split.Texts]] = []
     size = 0
     for number, file in files:
         try:
-            for texts in json_split.split(file):
+            read = form.documents.get(file.suffix)
+            for texts in [json_split.as_texts(read(file))] if read else json_split.split(file):
                 block.append((number, texts))
                 size += texts.records.nbytes
                 if size >= json_split.BLOCK_BYTES // 2:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from overread.auditor.flat import Flat
-from overread.auditor.pages import MOST_PAGES
+from overread.auditor.page_files import MOST_PAGES
 
 NOT_THERE = -1
 

@@ -1,0 +1,118 @@
+"""What DuckDB's parser lets pass in silence: a list or a text of the wrong kind, `true` as 1, and a repeated key.
+
+Cheap tests over whole columns pick out the few records where that may have happened, and only those are parsed again.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from overread.inputs.form import AFTER_FIELD, NUMBER, Form
+from overread.inputs.json_split import depth
+
+MOST_DEPTH = 100
+
+
+class _Ambiguous:
+    """Stands for the differing values of a repeated key."""
+
+
+def hidden_faults(texts: pa.Array, decoded: pa.StructArray, form: Form) -> pa.Array:
+    """For each text, its first such fault."""
+    records, (containers, numbers) = pl.Series(texts), _suspicious(form)
+    suspects = records.str.contains(containers)
+    if records.str.contains("true|false").any():
+        suspects |= records.str.contains(numbers)
+    faults: list[str | None] = [None] * len(texts)
+
+    def examine(rows: Iterable[int]) -> None:
+        for row in rows:
+            faults[row] = _first_fault(records[int(row)], form)
+
+    # A repeated key gives a record one key more than others with the same lists, so one of each build is examined.
+    is_plain = (~suspects).fill_null(False).to_numpy()
+    builds = pl.DataFrame([records.str.count_matches('":', literal=True), *_list_sizes(decoded)]).hash_rows().to_numpy()
+    kinds, firsts = np.unique(builds[is_plain], return_index=True)
+    examples = np.flatnonzero(is_plain)[firsts]
+    examine(examples)
+    faulty = kinds[np.array([faults[row] is not None for row in examples], bool)]
+    examine(np.flatnonzero(suspects.fill_null(False).to_numpy() | (is_plain & np.isin(builds, faulty))))
+    return pa.array(faults, pa.string())
+
+
+def diagnosis(text: bytes) -> str:
+    """Why a text is not a JSON object, in words that quote none of it."""
+    try:
+        json.loads(text.decode().strip())
+    except UnicodeDecodeError:
+        return "is not UTF-8 text"
+    except json.JSONDecodeError as error:
+        return f"is not JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1} of the record)"
+    except (RecursionError, ValueError):
+        return "is not JSON that can be read"
+    return "is not valid JSON" if text.lstrip().startswith(b"{") else "is not a JSON object"
+
+
+def _list_sizes(
+    objects: pa.StructArray, owners: np.ndarray | None = None, count: int = 0, path: str = ""
+) -> Iterator[pl.Series]:
+    """For each list of objects at any depth, how many each record has."""
+    owners, count = (np.arange(len(objects)), len(objects)) if owners is None else (owners, count)
+    for field, values in zip(objects.type, objects.flatten(), strict=True):
+        if pa.types.is_list(field.type) and pa.types.is_struct(field.type.value_type):
+            inner = np.repeat(owners, pc.list_value_length(values).fill_null(0).to_numpy())
+            yield pl.Series(f"{path}.{field.name}", np.bincount(inner, minlength=count))
+            yield from _list_sizes(values.flatten(), inner, count, f"{path}.{field.name}")
+
+
+@cache
+def _suspicious(form: Form) -> tuple[str, str]:
+    def key(names: Iterable[str]) -> str:
+        return rf'(?-u:\b)(?:{"|".join(names) or "@@@@"})"\s*:\s*'
+
+    lists = key(name for name, shape in form.fields.items() if isinstance(shape, list))
+    numbers = key(name for name, shape in form.fields.items() if shape == NUMBER)
+    return rf'{lists}[^\[n\s]|{key(form.prose)}[^"n\s]|\[{{8}}', f"{numbers}[tf]"
+
+
+def _first_fault(text: str, form: Form) -> str | None:
+    if text.count("[") + text.count("{") > MOST_DEPTH and depth(text.encode()) > MOST_DEPTH:
+        return f"is nested deeper than the limit of {MOST_DEPTH} levels"
+    try:
+        record = json.loads(text, parse_constant=lambda _: None, object_pairs_hook=_noting_repeats)
+    except ValueError:  # DuckDB also takes a trailing comma, which changes no value
+        return None
+    if isinstance(record.get(form.wrapper), _Ambiguous):
+        return f"{form.wrapper}{AFTER_FIELD}is given twice, with different values"
+    return next(_faults(record, form.shape, "", form), None)
+
+
+def _noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        record |= {name: _Ambiguous() for name, value in pairs if value != record[name]}
+    return record
+
+
+def _faults(value: Any, shape: Any, path: str, form: Form) -> Iterator[str]:
+    if isinstance(value, _Ambiguous):
+        yield f"{path}{AFTER_FIELD}is given twice, with different values"
+    elif isinstance(shape, list) and isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _faults(item, shape[0], f"{path}[{position}]", form)
+    elif isinstance(shape, Mapping) and isinstance(value, dict):
+        for name in shape:
+            if value.get(name) is not None:
+                yield from _faults(value[name], shape[name], f"{path}.{name}".lstrip("."), form)
+    elif isinstance(shape, list):
+        yield f"{path}{AFTER_FIELD}is not a list"
+    elif shape == NUMBER and isinstance(value, bool):
+        yield f"{path}{AFTER_FIELD}is not a number"
+    elif path.rpartition(".")[2] in form.prose and not isinstance(value, str):
+        yield f"{path}{AFTER_FIELD}is not text"
