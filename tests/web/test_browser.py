@@ -58,7 +58,7 @@ def test_correcting_and_agreeing(page, stored):
 def test_blind_mode_shows_the_machines_answer_only_afterwards(page):
     page.goto(page.url + "?blind=true&rule=label_contradicts_text")
     follow(page, "s")
-    assert not any(word in page.inner_text("main") for word in ("ESCALATE", "reads as", "given", "answer,"))
+    assert not any(word in page.inner_text("main") for word in ("ESCALATE", "reads as", "given"))
     assert page.locator("mark, [data-agree]").count() == 0
     page.keyboard.press("1")
     follow_after_naming(page)

@@ -70,11 +70,12 @@ def _audit(views: Views, runs: list[dict[str, Any]], groupings: list[str], inclu
         "breakdowns": _breakdowns(views, "audits", groupings, "decision = 'ESCALATE'"),
         "worst": views.rows(f"""
             with worst as (
-                select doc_id, score, dominant_type_overall as label, blockers, majors from audits
-                where decision = 'ESCALATE' order by score, blockers desc, majors desc, doc_id limit {WORST})
+                select doc_id, score, dominant_type_overall as label, blockers, majors, run_id from audits
+                where decision = 'ESCALATE' order by score, blockers desc, majors desc,
+                    run_id desc, doc_id limit {WORST})
             select worst.*, list(distinct rule order by rule) as rules, {example} as message
             from worst join issues using (doc_id) where severity <> 'MINOR'
-            group by all order by score, blockers desc, majors desc, doc_id"""),
+            group by all order by score, blockers desc, majors desc, worst.run_id desc, doc_id"""),
     }
 
 

@@ -109,7 +109,7 @@ class Queues:
             # Spread through the head of the queue, so that a reviewer cannot tell them by their places.
             drawn = queue.drawn.lazy().filter(in_group).head(wanted.sample).collect()
             drawn = drawn.filter(~pl.col("@id").is_in(items["@id"].implode()))
-            place = pl.col("@id").hash() / 2.0**64 * min(len(items), 4 * wanted.sample)
+            place = pl.col("@draw").hash() / 2.0**64 * min(len(items), 4 * wanted.sample)
             items = pl.concat([items, drawn.with_columns(place.alias("@place"))]).sort("@place", maintain_order=True)
         done = self.reviews().filter(job=wanted.job)
         done = done.filter(reviewer=reviewer) if wanted.show == "not-mine" else done
