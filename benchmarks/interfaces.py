@@ -30,7 +30,8 @@ AWKWARD = {
     "every quote needs the search": (10_000, ["--pages", "--slow-quotes"]),
 }
 RESHAPE = {
-    "one JSON file each": "for n, line in enumerate(open('classifications.jsonl')): open(f'in/{n}.json', 'w').write(line)",
+    "one JSON file each": "for n, line in enumerate(open('classifications.jsonl')): "
+    "open(f'in/{n}.json', 'w').write(line)",
     "one Parquet file each": "for n, row in enumerate(read('classifications.parquet').iter_slices(1)): "
     "row.write_parquet(f'in/{n}.parquet')",
     "one row group": "read('classifications.parquet').write_parquet('in/all.parquet', row_group_size=10**9)",

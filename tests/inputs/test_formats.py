@@ -37,6 +37,7 @@ TEXTS = {
     "lines.jsonl": "\n".join(LINES),
     "windows.JSONL": "\ufeff" + "\r\n\r\n".join(LINES) + "\r\n \r\n",
     "repeated key.jsonl": "\n".join(LINES).replace('"end_page": 5', '"end_page": 5, "end_page": 5'),
+    "returns.jsonl": "\r".join(LINES),
     "lines.json": "\n".join(LINES),
     "array.json": json.dumps(DOCS),
     "array.jsonl": json.dumps(DOCS, indent=2),

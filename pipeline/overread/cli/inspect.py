@@ -96,7 +96,11 @@ def show(
 
 
 def rules(
-    rules_dir: RulesOption = None, store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
+    rules_dir: RulesOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List the rules, as the policy sets them."""
     from overread.auditor.catalogue import load_rules
@@ -107,20 +111,22 @@ def rules(
         fields = {"ig_id", "agent", "severity", "enabled", "needs", "repair", "summary"}
         print_json([{"rule": rule.name, **rule.model_dump(include=fields)} for rule in catalogue])
         return
-    print_table(
-        ["rule", "code", "severity", "needs", "repair", "summary"],
+    headers = ["rule", "code", "severity", "needs", "repair", "summary"]
+    rows = [
         [
-            (
-                rule.name,
-                f"{rule.agent} {rule.ig_id}",
-                rule.severity if rule.enabled else "off",
-                rule.needs,
-                rule.repair,
-                rule.summary,
-            )
-            for rule in catalogue
-        ],
-    )
+            rule.name,
+            f"{rule.agent} {rule.ig_id}",
+            rule.severity if rule.enabled else "off",
+            rule.needs,
+            rule.repair or "",
+            rule.summary,
+        ]
+        for rule in catalogue
+    ]
+    if markdown:
+        print("\n".join(f"| {' | '.join(row)} |" for row in [headers, ["---"] * len(headers), *rows]))
+    else:
+        print_table(headers, rows)
 
 
 def runs(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:

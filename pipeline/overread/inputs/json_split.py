@@ -42,6 +42,8 @@ def split(file: File) -> Iterator[Texts]:
             raise InputError(f"{file.path}: not UTF-8 text (UTF-16 or binary); save it as UTF-8")
         if not stream.peek(1):
             data = _unfenced(data)
+        ends_lines_with_return = b"\n" not in data and b"\r" in data  # as old Macs did
+        data = data.replace(b"\r", b"\n") if ends_lines_with_return else data
         cut = _layout(data, file.suffix)
         if cut is _cut_array:
             data = data.replace(b"[", b" ", 1)
@@ -58,6 +60,7 @@ def split(file: File) -> Iterator[Texts]:
             used = int(ends[-1]) if len(ends) else 0
             line += int(np.searchsorted(newlines, used))
             data = data[used:] + stream.read(block_bytes)
+            data = data.replace(b"\r", b"\n") if ends_lines_with_return else data
 
 
 def as_texts(record: dict[str, Any]) -> Texts:

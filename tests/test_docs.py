@@ -1,0 +1,49 @@
+"""The manual's examples run. Blocks marked `bash` or `py` need a server, a key or an install, and are left out."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from overread.config import Policy, load_settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page):
+    if page.name == "fact-check.md" and not find_spec("transformers"):
+        pytest.skip("needs the local extra")
+    shutil.copytree(ROOT / "data", "data")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for language, code in re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "toml":
+            Path("example.toml").write_text(code)
+            load_settings("example.toml")
+            assert Policy(**tomllib.loads(code).get("policy", {})) == Policy()
+            continue
+        command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_table_of_rules_is_the_catalogues(cli):
+    assert cli("rules", "--markdown").stdout in (ROOT / "docs/rules.md").read_text()
+
+
+def test_ci_runs_the_readmes_test_command():
+    command = next(line for line in (ROOT / "README.md").read_text().splitlines() if line.endswith("pytest -q"))
+    assert command in (ROOT / ".ci/run").read_text()
