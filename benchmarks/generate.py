@@ -20,11 +20,12 @@ HEADINGS = {
     "Other": ["Fax Cover Sheet", "Number of Pages", "Member ID", "Policy Number"],
 }
 SYLLABLES = ["ba", "cor", "den", "fi", "gal", "hu", "lem", "mor", "nis", "pra", "que", "ros", "tul", "vex"]
+WORDS = [first + second for first in SYLLABLES for second in SYLLABLES]
 SERIAL = "@@@@"  # becomes letters that differ in each repeat of the pool
 
 
 def words(rng, count):
-    return " ".join(rng.choice(SYLLABLES) + rng.choice(SYLLABLES) for _ in range(count))
+    return " ".join(rng.choices(WORDS, k=count))
 
 
 def listing(rng, shares, quotes, share_field):
@@ -83,7 +84,7 @@ def build(rng, options):
 
 def generate(options):
     rng, out = random.Random(options.seed), options.out
-    size = min(options.documents, max(1, POOL // (options.segments or 1)))
+    size = min(options.documents, max(1, POOL // (options.segments or 1) * 250 // options.page_words))
     documents, pages = zip(*(build(rng, options) for _ in range(size)), strict=True)
     pool = pl.DataFrame(pa.Table.from_pylist(list(documents)))
     encoded = pool.select(json=pl.struct(pl.all()).struct.json_encode())["json"]

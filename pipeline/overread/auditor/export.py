@@ -32,7 +32,7 @@ class Originals:
         wanted = views.frame(f"select doc_id, content_hash, source, source_row from audits where {condition}")
         sources = inputs or [path for path in wanted["source"].unique(maintain_order=True) if exists(path)]
         self._reader = Reader.open(sources, CLASSIFICATIONS, scratch) if sources and len(wanted) else None
-        self._found = self._locate(self._reader, wanted) if self._reader else wanted.select("doc_id").clear()
+        self._found = self._locate(self._reader, wanted) if self._reader else wanted.clear()
         self.missing = wanted.join(self._found, on="doc_id", how="anti")
 
     def ensure_complete(self) -> None:
@@ -46,13 +46,14 @@ class Originals:
     def write(self, file: BinaryIO, changes: pl.DataFrame) -> int:
         """`changes` has doc_id, place and new_value, as the `repairs` table does."""
         grouped = changes.group_by("doc_id").agg(changes=pl.struct("place", "new_value"))
-        for records in self._records():
-            records = records.join(grouped, on="doc_id", how="left", maintain_order="left")
+        for records in self._records(self._found.join(grouped, on="doc_id", how="left")):
+            texts = records["json"].str.strip_chars()
+            if texts.str.contains("\n", literal=True).any():
+                texts = texts.str.replace_all(r"\r?\n[ \t]*", " ")  # JSON has line breaks only between its values
             edited = records.with_row_index().filter(pl.col("changes").is_not_null() | ~pl.col("has_own_id"))
-            texts = records["json"].str.replace_all(r"\s*[\r\n]\s*", " ").str.strip_chars()
             rows = edited.select("json", "doc_id", "has_own_id", "changes").iter_rows()
             texts = texts.scatter(edited["index"], pl.Series([_edited(*row) for row in rows], dtype=pl.String))
-            file.write((texts + "\n").str.join("").item().encode())
+            texts.to_frame().write_csv(file, include_header=False, quote_style="never")
         return len(self._found)
 
     def _locate(self, reader: Reader, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -73,16 +74,15 @@ class Originals:
             same.sort(is_the_one, RECORD).unique("doc_id", keep="last").select("doc_id", "has_own_id", "source", "row")
         )
 
-    def _records(self) -> Iterator[pl.DataFrame]:
+    def _records(self, found: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The found rows with their JSON text, a chunk at a time."""
         if self._reader is None:
             return
-        for (number,), found in sorted(
-            self._found.partition_by("source", as_dict=True).items(), key=lambda part: part[0]
-        ):
-            first = 1
+        for (number,), wanted in found.sort("source", "row").partition_by("source", as_dict=True).items():
+            rows, first = wanted["row"].to_numpy(), 1
             for texts in json_records(self._reader.sources[number]):
-                rows = pl.DataFrame({"json": texts, "row": np.arange(first, first + len(texts))})
-                yield rows.join(found, on="row", maintain_order="left").with_columns(pl.col("json").cast(pl.String))
+                start, end = np.searchsorted(rows, [first, first + len(texts)])
+                yield wanted[start:end].with_columns(json=texts.gather(rows[start:end] - first).cast(pl.String))
                 first += len(texts)
 
 

@@ -22,7 +22,7 @@ def save(batches: pa.RecordBatchReader, path: Path, kind: str) -> None:
 def write(batches: pa.RecordBatchReader, file: BinaryIO, kind: str) -> None:
     """Stream rows out, so that a result need not fit in memory."""
     if kind == "parquet":
-        with pq.ParquetWriter(file, batches.schema, compression="zstd") as writer:
+        with pq.ParquetWriter(file, batches.schema) as writer:
             for batch in batches:
                 writer.write_batch(batch)
     elif kind == "csv":

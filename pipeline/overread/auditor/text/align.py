@@ -1,8 +1,11 @@
 """Find one quote on one page when it is not there letter for letter, and tell an honest quote from an altered one."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from overread.auditor.text.folding import Text
 from overread.auditor.text.meaning import changes_meaning, is_loaded
@@ -10,7 +13,10 @@ from overread.auditor.text.meaning import changes_meaning, is_loaded
 FOUND_SHARE = 0.8  # of a quote's words must be on the page, in company
 NEARBY_WORDS = 8  # a table read along its rows skips a few cells
 LONGEST_EDIT = 3
+SHORTEST_PIECE = 20  # letters
+SHORTEST_SKIP = 24  # anything shorter between two pieces could be a dropped "not"
 
+_SPACES = re.compile(r"\s+")
 _NUMBER, _TWO_PARTS = re.compile("[0-9]+"), re.compile("([0-9]+)[-/:]([0-9]+)")
 
 
@@ -32,19 +38,54 @@ class _Run(NamedTuple):
 
 def find_retyped(quote: Text, page: Text) -> Match | None:
     """The quote whole, but for letter case, spacing and punctuation."""
-    (wanted, _), (letters, origins) = quote.squeezed, page.squeezed
+    place = _place(quote.raw, quote.squeezed[0], page)
+    return place and Match("retyped", *place)
+
+
+def find(quote: Text, page: Text) -> Match | None:
+    return find_retyped(quote, page) or _find_in_long_pieces(quote, page) or _align(quote, page)
+
+
+def _place(written: str, wanted: str, page: Text) -> tuple[int, int] | None:
+    """Where some squeezed words are on the page, with their words and numbers whole."""
+    letters, origins = page.squeezed
     at = letters.find(wanted) if wanted else -1
     while at >= 0:
         start, end = int(origins[at]), int(origins[at + len(wanted) - 1]) + 1
         is_whole = not _splits_word(page.raw, start) and not _splits_number(page.raw, end)
-        if is_whole and _same_numbers(quote.raw, page.raw[start:end]):
-            return Match("retyped", start, end)
+        if is_whole and _same_numbers(written, page.raw[start:end]):
+            return start, end
         at = letters.find(wanted, at + 1)
     return None
 
 
-def find(quote: Text, page: Text) -> Match | None:
-    return find_retyped(quote, page) or _align(quote, page)
+def _find_in_long_pieces(quote: Text, page: Text) -> Match | None:
+    """The usual stitched quote is a few long pieces from far apart, and needs no word-by-word alignment."""
+    (wanted, origins), letters = quote.squeezed, page.squeezed[0]
+    breaks = [*np.searchsorted(origins, [gap.start() for gap in _SPACES.finditer(quote.raw)]).tolist(), len(wanted)]
+    places: list[tuple[int, int]] = []
+    at, previous = 0, ""
+    while at < len(wanted):
+        fitting = bisect_left(breaks, True, key=lambda end: end > at and wanted[at:end] not in letters)
+        end = breaks[fitting - 1] if fitting else 0
+        if end - at < SHORTEST_PIECE:
+            return None
+        place = _place(quote.raw[origins[at] : origins[end - 1] + 1], wanted[at:end], page)
+        if not place or _nearly_follows(wanted[at:end], previous, letters):
+            return None
+        places.append(place)
+        at, previous = end, wanted[at:end]
+    return Match("stitched", min(places)[0], max(end for _, end in places)) if places else None
+
+
+def _nearly_follows(piece: str, previous: str, letters: str) -> bool:
+    at = letters.find(previous) if previous else -1
+    while at >= 0:
+        after = at + len(previous)
+        if piece[: SHORTEST_PIECE // 2] in letters[after : after + SHORTEST_SKIP + SHORTEST_PIECE]:
+            return True
+        at = letters.find(previous, at + 1)
+    return False
 
 
 def _splits_word(text: str, at: int) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from overread.auditor.text.align import SHORTEST_SKIP
 from overread.auditor.text.book import NOT_THERE, Book, spread
 from overread.auditor.text.folding import Text
 from overread.auditor.text.search import Document
@@ -20,7 +21,6 @@ GRADE = pl.Enum(["exact", "retyped", "stitched", "altered", "not_found"])
 
 PAGES_SAMPLED = 7  # for a line that repeats on most pages
 LONGEST_RUNNING_LINE = 200
-SHORTEST_SKIP_BYTES = 24  # anything shorter between two pieces could be a dropped "not"
 
 _PLACED = pl.Schema(
     [
@@ -87,7 +87,7 @@ def _stitched(rows: pl.DataFrame) -> pl.DataFrame:
     places = _on_page(numbered.filter(pl.col("snippet").str.contains(" ", literal=True))).rename({"quote": "piece"})
     pieces = pieces.select("quote").with_row_index("piece").join(places, on="piece", how="left", maintain_order="left")
     skipped = pl.col("start") - pl.col("end").shift()
-    is_doubtful = (pl.col("quote") == pl.col("quote").shift()) & skipped.is_between(2, SHORTEST_SKIP_BYTES)
+    is_doubtful = (pl.col("quote") == pl.col("quote").shift()) & skipped.is_between(2, SHORTEST_SKIP)
     pieces = pieces.with_columns(is_doubtful=pl.col("start").is_null() | is_doubtful.fill_null(False))
     whole = pieces.group_by("quote").agg(pl.min("start"), pl.max("end"), pl.col("is_doubtful").any())
     return whole.filter(~pl.col("is_doubtful")).select("quote", "start", "end", is_line=False)

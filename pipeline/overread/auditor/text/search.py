@@ -11,7 +11,7 @@ from overread.auditor.text.folding import Text
 CANDIDATE_PAGES = 3
 LEAST_SHARED_PAIRS = 0.3
 PAGES_WORTH_AN_INDEX = 40
-MOST_QUOTE_WORDS = 2000  # aligning costs the product of the two lengths
+MOST_QUOTE_CHARACTERS = 10_000  # aligning costs the product of the two lengths
 
 
 class Found(NamedTuple):
@@ -26,7 +26,7 @@ class Document:
     def locate(self, snippet: str, cited: int, segment: range) -> Found | None:
         """Of equally good pages, one in `segment` is preferred."""
         quote = Text(snippet)
-        match = find if len(quote.words) <= MOST_QUOTE_WORDS else find_retyped
+        match = find if len(snippet) <= MOST_QUOTE_CHARACTERS else find_retyped
         here = match(quote, self.pages[cited]) if cited in self.pages else None
         if here and here.grade != "altered" and here.share == 1:
             return Found(cited, here)
