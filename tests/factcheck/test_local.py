@@ -27,7 +27,7 @@ def test_the_real_models_on_the_sample():
     checker = FactChecker(DATA / "abstracts.jsonl")
     results = checker.check_batch(DATA / "statements.jsonl")
     assert [result.evaluation for result in results] == ["yes", "no", "no", "yes", "no", "yes", "maybe", "maybe"]
-    assert all(0.5 <= result.probability <= 1 for result in results[:6])
+    assert all(0.45 <= result.probability <= 1 for result in results[:6])
     assert [result.basis for result in results[6:]] == ["conflicting", "no_documents"]
     for cited in (cited for result in results for cited in result.evidence_list):
         assert checker.abstract(cited.document_id).abstract[cited.start : cited.end] == cited.citation_text

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -108,3 +109,8 @@ def test_an_unknown_answer_is_named():
 def test_unusable_files(name, content, complaint):
     with pytest.raises(OverreadError, match=f"{name}.*{complaint}"):
         read(written(name, content))
+
+
+def test_other_columns_of_any_type():
+    frames = [pl.DataFrame({"claim": ["x"], "seen": [value], "raw": [b"\xff"]}) for value in (date(2020, 1, 2), True)]
+    assert read(frames, "@kept:seen") == [("2020-01-02",), ("true",)]

@@ -22,4 +22,6 @@ class FactCheckSettings(Section):
     relevance_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     statement_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     question_model: str = "google/flan-t5-large"
-    min_probability: Fraction = 0.5
+    # The least probability at which a citation takes a side.
+    statement_probability: Fraction = 0.66
+    question_probability: Fraction = 0.45

@@ -64,11 +64,7 @@ class Worker:
         """They cover what was found, so a change to the corpus touches only the statements that it bears on."""
         article = pl.struct("document_id", "title", "abstract", "pmid", "doi", "year", FAILED).hash()
         found = hits.group_by("key").agg(found=article.sort().cast(pl.String).str.join(" "))
-        kept = [
-            pl.lit(name) + "=" + pl.col(name).cast(pl.String, strict=False)
-            for name, kind in sorted(rows.schema.items())
-            if name.startswith(KEPT) and kind not in (pl.Duration, pl.Binary)
-        ]
+        kept = [pl.format("{}={};", pl.lit(name), name) for name in sorted(rows.columns) if name.startswith(KEPT)]
         parts = rows.join(found, on="key", how="left", maintain_order="left").select(
             "statement", "given_answer", "problem", "found", kept=pl.concat_str(pl.lit(""), *kept, ignore_nulls=True)
         )

@@ -32,7 +32,7 @@ LOCAL = "local"
 # Gemini is sent none of these unless asked: its newer models refuse them, ignore them or loop.
 OLLAMA_SAMPLING = {"temperature": 0.1, "top_p": 0.9, "max_tokens": 2000}
 
-_LOCAL_ONLY = {"relevance_model", "statement_model", "question_model", "min_probability"}
+_LOCAL_ONLY = {"relevance_model", "statement_model", "question_model", "statement_probability", "question_probability"}
 
 
 def choose_settings(config: str | Path | None = None, **arguments: Any) -> Settings:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pyarrow as pa
 
 from overread.errors import InputError
@@ -147,7 +148,7 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
     return table.with_columns(
         pl.col("statement_id").fill_null(stand_in),
         pl.col("problem").fill_null(unusable),
-        *rows.select(kept).cast({pl.Categorical: pl.String, pl.Enum: pl.String, pl.Null: pl.String}),
+        *_plain(rows.select(kept)),
         *(
             pl.lit(value, pl.String).alias(KEPT + name)
             for name, value in (file.partitions if file else {}).items()
@@ -158,6 +159,12 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
         .replace_strict(_MEANINGS, default=None),
         source=pl.lit(file.path if file else "frame"),
     )
+
+
+def _plain(kept: pl.DataFrame) -> pl.DataFrame:
+    """Numbers, flags and text, which can share a column across files and be written in every format."""
+    written = kept.select(~(cs.binary() | cs.duration()))
+    return written.with_columns((~(cs.numeric() | cs.boolean())).cast(pl.String))
 
 
 def _with_distinct_ids(rows: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,7 @@ ABSTRACTS = Form(
     telltales=frozenset({"abstract"}),
     surveyed=_IDS,
 )
-_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+_JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 
 
 def read(source: File | Any, scratch: Path) -> Iterator[Record]:

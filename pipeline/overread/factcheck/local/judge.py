@@ -14,7 +14,7 @@ import polars as pl
 from overread.config.factcheck import FactCheckSettings
 from overread.errors import ConfigError
 from overread.factcheck.corpus.index import open_index
-from overread.factcheck.local.passages import Passage
+from overread.factcheck.local.passages import Passage, denials
 from overread.factcheck.stages import Stages
 from overread.factcheck.text import is_question, terms
 from overread.factcheck.verdict import MAJORITY, explain, vote
@@ -26,9 +26,9 @@ LOGIT_SCALE = 3
 
 # Log odds of "supports" and of "contradicts" against "neutral", from: entailment less neutral, contradiction less
 # neutral, the relevance logit, the coverage of the statement's words, and 1.
-_STATEMENT_WEIGHTS = np.array([[0.26, -0.15, 0.42, 2.3, -4.52], [-0.09, 0.31, 0.18, 3.0, -4.22]])
-# The same, from: the log odds of yes, and 1.
-_QUESTION_WEIGHTS = np.array([[1.0, 1.0], [-1.0, 1.0]])
+_STATEMENT_WEIGHTS = np.array([[0.30, -0.26, 0.37, 2.8, -3.58], [-0.14, 0.31, 0.07, 4.4, -3.70]])
+# The same, from: the log odds of yes, the passage's words of denial, and 1.
+_QUESTION_WEIGHTS = np.array([[0.57, -0.43, 1.23], [-0.13, 0.54, 0.05]])
 
 
 def ensure_installed() -> None:
@@ -65,9 +65,12 @@ class LocalJudge:
         else:
             relevant = relevant.with_columns(logit=self._relevance(relevant, self._passages(relevant)))
         asks = pl.Series([is_question(text) for text in relevant["statement"]], dtype=pl.Boolean)
-        parts = [(relevant.filter(~asks), self._read_statements), (relevant.filter(asks), self._read_questions)]
-        read = pl.concat([reader(rows) for rows, reader in parts if len(rows)])
-        pro, con, least = pl.col("p_supports"), pl.col("p_contradicts"), self.settings.min_probability
+        parts = [
+            (relevant.filter(~asks), self._read_statements, self.settings.statement_probability),
+            (relevant.filter(asks), self._read_questions, self.settings.question_probability),
+        ]
+        read = pl.concat([reader(rows).with_columns(least=least) for rows, reader, least in parts if len(rows)])
+        pro, con, least = pl.col("p_supports"), pl.col("p_contradicts"), pl.col("least")
         stance = (
             pl.when((pro >= least) & (pro > con))
             .then(pl.lit("supports"))
@@ -105,7 +108,8 @@ class LocalJudge:
 
         passages = self._passages(rows)
         pairs = [
-            (passage.text(passage.best()), text) for passage, text in zip(passages, rows["statement"], strict=True)
+            (f"{title.rstrip('.')}. {passage.text(passage.best())}".removeprefix(". "), text)
+            for text, title, passage in zip(rows["statement"], rows["title"], passages, strict=True)
         ]
         logits = networks.entailment(self.settings.statement_model, pairs)
         coverage = [passage.coverage for passage in passages]
@@ -123,13 +127,14 @@ class LocalJudge:
         ]
         odds = networks.yes_over_no(self.settings.question_model, pairs)
         spans = [passage.quotation(passage.concluding()) for passage in passages]
-        return _with_readings(rows, spans, np.column_stack([odds, np.ones(len(rows))]) @ _QUESTION_WEIGHTS.T)
+        features = [odds, [denials(passage) for passage, _ in pairs]]
+        return _with_readings(rows, spans, np.column_stack([*features, np.ones(len(rows))]) @ _QUESTION_WEIGHTS.T)
 
     def _relevance(self, rows: pl.DataFrame, passages: Sequence[Passage]) -> np.ndarray:
         from overread.factcheck.local import networks
 
         pairs = [
-            (text, f"{title} {passage.text(passage.best())}")
+            (text, f"{title or passage.topic} {passage.text(passage.best())}")
             for text, title, passage in zip(rows["statement"], rows["title"], passages, strict=True)
         ]
         return networks.relevance(self.settings.relevance_model, pairs)

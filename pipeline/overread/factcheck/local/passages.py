@@ -18,12 +18,21 @@ _INTRODUCES = re.compile(
     r"(?i)\b(background|objectives?|aims?|purpose|methods?|design|context|whether|unknown|unclear"
     r"|to (determine|assess|evaluate|examine|investigate))\b"
 )
+_DENIES = re.compile(
+    r"(?i)\b(no|not|cannot|neither|nor|little|fail\w*|unlikely|lack\w*|insufficient|unnecessary|poor\w*)\b|n't"
+)
+
+
+def denials(text: str) -> int:
+    """None, one, or more. Small models lean towards yes, and this offsets it."""
+    return min(2, len(_DENIES.findall(text)))
 
 
 @dataclass(frozen=True)
 class Passage:
     abstract: str
     ranked: list[Span]  # every sentence, the likeliest to hold the finding first
+    topic: str  # stands in for a missing title: of the other sentences, the most like the statement
     coverage: float  # the weighted share of the statement's words that the abstract has
 
     @classmethod
@@ -43,8 +52,10 @@ class Passage:
                 - 1.4 * bool(_INTRODUCES.search(text))
             )
 
-        ranked = [spans[at] for at in sorted(range(len(spans)), key=promise, reverse=True)]
-        return cls(abstract, ranked, sum(weights[word] for word in spread) / total)
+        order = sorted(range(len(spans)), key=promise, reverse=True)
+        others = sorted(sorted(order[SENTENCES:]), key=lambda at: -sum(weights[word] for word in shared[at]))
+        topic = abstract[slice(*spans[others[0]])] if others else ""
+        return cls(abstract, [spans[at] for at in order], topic, sum(weights[word] for word in spread) / total)
 
     def best(self) -> list[Span]:
         return sorted(self.ranked[:SENTENCES])
