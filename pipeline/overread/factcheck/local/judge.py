@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ import polars as pl
 from overread.config.factcheck import FactCheckSettings
 from overread.errors import ConfigError
 from overread.factcheck.corpus.index import open_index
-from overread.factcheck.local.passages import Passage, denials
+from overread.factcheck.local.passages import Passage, Quotation, denials
 from overread.factcheck.stages import Stages
 from overread.factcheck.text import is_question, terms
 from overread.factcheck.verdict import MAJORITY, explain, vote
@@ -101,7 +102,9 @@ class LocalJudge:
             .then(unsettled)
             .round(3),
         )
-        return explain(judged).join(judged.group_by("key").agg(pl.first("probability")), on="key")
+        return explain(judged.with_columns(citation_text="key_sentence")).join(
+            judged.group_by("key").agg(pl.first("probability")), on="key"
+        )
 
     def _read_statements(self, rows: pl.DataFrame) -> pl.DataFrame:
         from overread.factcheck.local import networks
@@ -114,8 +117,7 @@ class LocalJudge:
         logits = networks.entailment(self.settings.statement_model, pairs)
         coverage = [passage.coverage for passage in passages]
         features = [logits[:, 0] - logits[:, 1], logits[:, 2] - logits[:, 1], rows["logit"], coverage]
-        spans = [passage.quotation(passage.best()) for passage in passages]
-        return _with_readings(rows, spans, np.column_stack([*features, np.ones(len(rows))]) @ _STATEMENT_WEIGHTS.T)
+        return _with_readings(rows, [each.quotation(each.best()) for each in passages], features, _STATEMENT_WEIGHTS)
 
     def _read_questions(self, rows: pl.DataFrame) -> pl.DataFrame:
         from overread.factcheck.local import networks
@@ -126,9 +128,9 @@ class LocalJudge:
             for passage, text in zip(passages, rows["statement"], strict=True)
         ]
         odds = networks.yes_over_no(self.settings.question_model, pairs)
-        spans = [passage.quotation(passage.concluding()) for passage in passages]
         features = [odds, [denials(passage) for passage, _ in pairs]]
-        return _with_readings(rows, spans, np.column_stack([*features, np.ones(len(rows))]) @ _QUESTION_WEIGHTS.T)
+        quotations = [each.quotation(each.concluding()) for each in passages]
+        return _with_readings(rows, quotations, features, _QUESTION_WEIGHTS)
 
     def _relevance(self, rows: pl.DataFrame, passages: Sequence[Passage]) -> np.ndarray:
         from overread.factcheck.local import networks
@@ -150,8 +152,10 @@ class LocalJudge:
         ]
 
 
-def _with_readings(rows: pl.DataFrame, spans: Sequence[tuple[int, int]], log_odds: np.ndarray) -> pl.DataFrame:
-    odds = np.exp(log_odds)
+def _with_readings(
+    rows: pl.DataFrame, quotations: Sequence[Quotation], features: Sequence[Any], weights: np.ndarray
+) -> pl.DataFrame:
+    odds = np.exp(np.column_stack([*features, np.ones(len(rows))]) @ weights.T)
     probabilities = odds / (1 + odds.sum(axis=1, keepdims=True))
-    starts, ends = np.array(spans).T
-    return rows.with_columns(start=starts, end=ends, p_supports=probabilities[:, 0], p_contradicts=probabilities[:, 1])
+    quoted = pl.DataFrame(quotations, Quotation._fields, orient="row")
+    return rows.with_columns(*quoted, p_supports=probabilities[:, 0], p_contradicts=probabilities[:, 1])

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from overread.factcheck.text import Span, sentences, terms
 
@@ -26,6 +27,12 @@ _DENIES = re.compile(
 def denials(text: str) -> int:
     """None, one, or more. Small models lean towards yes, and this offsets it."""
     return min(2, len(_DENIES.findall(text)))
+
+
+class Quotation(NamedTuple):
+    start: int
+    end: int
+    key_sentence: str
 
 
 @dataclass(frozen=True)
@@ -68,12 +75,13 @@ class Passage:
     def text(self, spans: list[Span]) -> str:
         return " ".join(self.abstract[start:end] for start, end in spans)
 
-    def quotation(self, spans: list[Span]) -> Span:
+    def quotation(self, spans: list[Span]) -> Quotation:
         """One unbroken span: the best of the sentences that were read, with those of them that adjoin it."""
         start, end = min(spans, key=self.ranked.index)
+        key_sentence = self.abstract[start:end]
         for before, after in [*sorted(spans), *sorted(spans, reverse=True)]:
             if after <= start and not self.abstract[after:start].strip():
                 start = before
             elif before >= end and not self.abstract[end:before].strip():
                 end = after
-        return start, end
+        return Quotation(start, end, key_sentence)
