@@ -12,7 +12,7 @@ needs_extra = pytest.mark.skipif(not find_spec("transformers"), reason="needs th
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
     monkeypatch.setattr("overread.factcheck.local.judge.find_spec", lambda _: None)
-    with pytest.raises(OverreadError, match=r"pip install 'overread\[local\]'"):
+    with pytest.raises(OverreadError, match=r'pip install "\.\[local\]"'):
         FactChecker(corpus())
 
 

@@ -187,3 +187,4 @@ def test_arguments_beat_variables_which_beat_the_file(monkeypatch):
     monkeypatch.setenv("OVERREAD_MAX_YEAR", "2")
     chosen = choose_settings(max_year=3, corpus="c").factcheck
     assert (chosen.max_citations, chosen.max_scored, chosen.max_year, chosen.index) == (1, 2, 3, None)
+    assert choose_settings(corpus=["s3://b/c", "d"]).factcheck.corpus == ("s3://b/c", Path("d").absolute())

@@ -1,14 +1,18 @@
 """The fact check's settings."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from overread.config.parts import Fraction, Location, Positive, Section
+
+_Remote = Annotated[str, Field(pattern=r"^(s3|gs)://")]
 
 
 class FactCheckSettings(Section):
     """The [factcheck] section."""
 
-    corpus: Location | tuple[Location, ...] | None = None
+    corpus: _Remote | Location | tuple[_Remote | Location, ...] | None = None
     index: Location | None = None
 
     max_search_results: Positive = 50

@@ -66,7 +66,7 @@ def _run(statements: Statements, setup: Setup, observer: Observer, callback: Cal
         rows = statements.rows.join(run.latest(), on="statement_id", how="left", maintain_order="left")
         rows = with_keys(rows, settings.factcheck.leave_out_source)
         run.tally = Tally(records=len(rows), items=len(rows), notes=list(statements.notes))
-        if not setup.model:
+        if not setup.model and settings.executor == "local":
             run.workers = settings.workers or 1  # the models use every core already
 
         def finish(worked: Worked, advance: Callable[[int], None]) -> Tables:

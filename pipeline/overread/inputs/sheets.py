@@ -77,12 +77,13 @@ def _workbook(file: File, telltales: Collection[str]) -> Iterator[pl.DataFrame]:
 
     found = {}
     try:
-        book = fastexcel.read_excel(file.path)
+        with file.open() as stream:
+            book = fastexcel.read_excel(stream.read())
         for name in book.sheet_names:
             grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             if _header(grid.head(HEADER_WITHIN_ROWS).rows(), telltales) is not None:
                 found[name] = grid.select(cells=pl.concat_list(pl.all()))
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, OSError) as error:
         raise InputError(f"{file.path}: not a readable workbook ({first_line(error)})") from error
     if len(found) > 1:
         raise InputError(f"{file.path}: sheets {', '.join(found)} could each be meant; save each as its own file")

@@ -50,7 +50,7 @@ class IndexReport:
 @dataclass(frozen=True)
 class Source:
     name: str
-    version: str
+    version: str  # marked if the file may yet change, so that it is read again once it has settled
     content: Any  # a File or a frame
 
 
@@ -75,7 +75,7 @@ def find_sources(corpus: reader.Input, avoid: list[Path]) -> tuple[list[Source],
             sources.append(Source(f"frame {digest.hexdigest()}", "", part))
         elif isinstance(part, str | os.PathLike):
             listing = find([part], SUFFIXES, avoid)
-            sources += [Source(file.path, file.version, file) for file in listing.files]
+            sources += [Source(file.path, file.version + "?" * (not file.is_settled), file) for file in listing.files]
             if passed := listing.passed_over:
                 notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
         else:

@@ -34,7 +34,7 @@ _QUESTION_WEIGHTS = np.array([[0.57, -0.43, 1.23], [-0.13, 0.54, 0.05]])
 
 def ensure_installed() -> None:
     if not all(map(find_spec, ("torch", "transformers"))):
-        raise ConfigError("the local judge needs its extra: pip install 'overread[local]'; or choose another --model")
+        raise ConfigError('the local judge needs the local extra: in the project\'s folder, pip install ".[local]"')
 
 
 def identity(settings: FactCheckSettings) -> list[object]:
