@@ -130,6 +130,7 @@ def test_one_statement(server):
     assert checker.check_statement("Alphamab heals gout").basis == "no_relevant_documents"
     assert checker.check_statement("Alphamab heals gout", max_documents=0).basis == "no_documents"
     assert checker.check_statement("").status == "invalid"
+    assert checker.check_unstored(ROWS)[0]["statement_id"].to_list() == list("abcde")
     assert overread.sql("from verdicts").is_empty()
     with pytest.raises(OverreadError, match="perhaps"):
         checker.check_statement("Alphamab heals gout", "perhaps")

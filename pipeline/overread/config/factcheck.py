@@ -27,5 +27,5 @@ class FactCheckSettings(Section):
     statement_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     question_model: str = "google/flan-t5-large"
     # The least probability at which a citation takes a side.
-    statement_probability: Fraction = 0.66
+    statement_probability: Fraction = 0.58
     question_probability: Fraction = 0.45

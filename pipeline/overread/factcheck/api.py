@@ -88,24 +88,21 @@ class FactChecker:
         settings = changed(
             self.settings, "arguments", max_search_results=max_documents or None, score_threshold=score_threshold
         )
-        settings = settings.model_copy(update={"batch": False})  # with no store, a job could never be collected
         setup = replace(self._setup, settings=settings)
         if max_documents == 0:
             setup = replace(setup, own=replace(setup.own, search=_find_nothing))
         rows = read_statements([{"statement": statement, "answer": expected_answer}], []).rows
         if rows["given_answer"].count() > rows["expected_answer"].count():
             raise InputError(f"expected_answer {expected_answer!r} is not yes, no or maybe")
-        rows = with_keys(rows, leave_out_source=False).with_columns(done_as=pl.lit(None, pl.Int64))
-        worker = Worker(setup, 0, self.callback)
-        with ExitStack() as resources:
-            client = None
-            if setup.model:
-                # A client stops for good when its server is down, so each call has its own.
-                journal = resources.enter_context(Journal(None))
-                client = resources.enter_context(ModelClient(setup.model, settings, journal, Observer()))
-            (result,) = as_results(*conclude(worker, worker(rows), client, lambda _: None))
+        (result,) = as_results(*self._judge(setup, rows))
         self._complete(f"Verdict: {result.evaluation}" if result.evaluation else f"No verdict: {result.status}")
         return result
+
+    def check_unstored(self, statements: Input) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The verdicts and citations of a few statements, with nothing stored and no lock taken."""
+        verdicts, citations = self._judge(self._setup, read_statements(statements, []).rows)
+        self._complete(f"{len(verdicts)} statement(s)")
+        return verdicts, citations
 
     def check_batch(
         self, statements: Input, output_file: str | os.PathLike[str] | None = None
@@ -129,6 +126,18 @@ class FactChecker:
 
     def abstract(self, document_id: str) -> Article | None:
         return fetch_abstract(self.index, document_id) if self.index else None
+
+    def _judge(self, setup: Setup, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        settings = setup.settings.model_copy(update={"batch": False})  # with no store, no job could be collected
+        rows = with_keys(rows, settings.factcheck.leave_out_source).with_columns(done_as=pl.lit(None, pl.Int64))
+        worker = Worker(setup, 0, self.callback)
+        with ExitStack() as resources:
+            client = None
+            if setup.model:
+                # A client stops for good when its server is down, so each call has its own.
+                journal = resources.enter_context(Journal(None))
+                client = resources.enter_context(ModelClient(setup.model, settings, journal, Observer()))
+            return conclude(worker, worker(rows), client, lambda _: None)
 
     def _complete(self, message: str) -> None:
         if self.callback:
