@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 VOCABULARY, WORDS, TITLE_WORDS, QUERY_WORDS, SHARD, QUERIES = 300_000, 140, 8, 9, 50_000, 1000
@@ -63,11 +63,11 @@ def main() -> None:
         "build_peak_mb": usage.ru_maxrss >> 10,
         "index_mb": sum(file.stat().st_size for file in folder.iterdir()) >> 20,
     }
-    for limit in (10, 50):
-        started = time.process_time()
-        for query in queries:
-            assert len(index.search(query, limit)) == limit
-        figures[f"searches_per_cpu_second_top_{limit}"] = round(len(queries) / (time.process_time() - started))
+    for threads in (1, 2):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            assert all(len(hits) == 10 for hits in pool.map(lambda query: index.search(query, 10), queries))
+        figures[f"searches_a_second_on_{threads}_threads"] = round(len(queries) / (time.perf_counter() - started))
     print(json.dumps(figures, indent=1))
 
 

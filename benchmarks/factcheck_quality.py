@@ -67,6 +67,7 @@ def main() -> None:
     parser.add_argument("--part", choices=PARTS, default="held-out")
     parser.add_argument("--model", default="local")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--output", type=Path, help="also write the verdicts to this file")
     arguments = parser.parse_args()
     corpus, rows = scifact(*arguments.files) if arguments.set == "scifact" else pubmedqa(*arguments.files)

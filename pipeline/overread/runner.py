@@ -15,6 +15,7 @@ import pyarrow as pa
 from overread.config import Settings
 from overread.errors import StoreError
 from overread.executors import Executor, open_executor
+from overread.inputs.form import KEPT
 from overread.models.client import ModelClient
 from overread.models.journal import Journal
 from overread.models.spec import ModelSpec
@@ -185,6 +186,20 @@ def start_run(family: Family, settings: Settings, model: ModelSpec | None, obser
                     run.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
             raise
         run.record("incomplete" if run.tally.pending else "complete")
+
+
+def as_stored(table: str, rows: pl.DataFrame, reserved: Iterable[str] = ()) -> pl.DataFrame:
+    """The declared columns, and then the kept ones under names that clash with none of them in any letter case."""
+    declared = SCHEMAS[table].names
+    taken, kept = {*declared, *reserved}, []
+    for column in rows:
+        if column.name.startswith(KEPT) and column.count():
+            name = column.name.removeprefix(KEPT)
+            while not name or name.lower() in taken:
+                name = f"input_{name}"
+            taken.add(name.lower())
+            kept.append(column.alias(name))
+    return rows.select(name for name in declared if name in rows.columns).hstack(kept)
 
 
 def awaiting_batches(settings: Settings, run_job: Callable[[Settings], Outcome]) -> Outcome:

@@ -2,7 +2,10 @@
 
 import gzip
 import json
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
@@ -102,6 +105,28 @@ def test_a_field_that_first_appears_late_is_kept(monkeypatch):
     assert run.audits.drop_nulls("site").select("doc_id", "site", "version", "final").rows() == [
         ("late", 'St "Mary"', 2, True)
     ]
+
+
+def test_kept_columns_of_any_type_stay_readable_from_run_to_run():
+    values = [
+        7,
+        True,
+        1.5,
+        "x",
+        datetime(2026, 1, 2, 3, tzinfo=UTC),
+        date(2026, 1, 2),
+        timedelta(1),
+        b"\xff",
+        Decimal("1.5"),
+    ]
+    for number, value in enumerate(values):
+        pq.write_table(
+            pa.Table.from_pylist([document(doc_id=UUID(int=number)) | {"timestamp": value}]), f"{number}.parquet"
+        )
+        overread.audit(f"{number}.parquet")
+    stored = overread.sql("select doc_id, timestamp from audits order by 1")
+    assert stored.row(5) == (str(UUID(int=5)), "2026-01-02")
+    assert len(overread.audit("*.parquet", store="together").audits) == stored["timestamp"].count() == len(values)
 
 
 def test_ids_are_text_whatever_their_type():

@@ -99,6 +99,11 @@ def test_a_dead_server_stops_the_run_within_seconds(save, model, closed_port):
     assert time.monotonic() - started < 15
 
 
+def test_an_address_that_cannot_be_used_is_named(save, model):
+    run = overread.audit(*save([document()]), model=model, host="http://127.0.0.1:port")
+    assert "check its host" in run.audits["pending_reason"].item()
+
+
 def test_a_prompt_that_an_old_server_truncated_is_not_accepted(save, server):
     server.answer = lambda seen: Say(prompt_tokens=seen.body["options"]["num_ctx"])
     assert decisions(overread.audit(*save([document()]), model="ollama/fake")) == {"doc": "PENDING"}

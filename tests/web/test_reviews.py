@@ -63,6 +63,10 @@ def test_export_applies_corrections_and_says_where_each_label_came_from(client, 
     assert cleaned.select("answer", "given_answer", "origin").row(0) == ("yes", "no", "corrected by reviewer")
 
 
+def test_show_takes_a_statements_id(stored, cli):
+    assert "Zorvat lowered blood pressure." in cli("show", "s1").stdout
+
+
 def test_precision_misses_and_kappa(client, stored, cli):
     review(client, stored)
     review(client, stored, "second", label=NOTE)

@@ -14,8 +14,7 @@ from overread.auditor.review import Reviewer
 from overread.auditor.tables import for_store
 from overread.auditor.triage import draw, has_text, review_reasons
 from overread.config import Settings
-from overread.inputs.form import KEPT
-from overread.store.schema import SCHEMAS
+from overread.runner import as_stored
 
 ACCEPTED_WITH_PAGES = 300  # in each batch
 
@@ -43,9 +42,11 @@ class Concluder:
         audits = decide(documents, issues, self.examiner.policy)
         ids = documents["doc_id"]
         return for_store(replace(flat, pages=self._pages_to_keep(flat, audits))) | {
-            "issues": _stored("issues", issues.with_columns(ids.gather(issues["doc"]))),
-            "repairs": _stored("repairs", examined.repairs.with_columns(ids.gather(examined.repairs["doc"]))),
-            "audits": _stored("audits", audits),
+            "issues": as_stored("issues", issues.with_columns(ids.gather(issues["doc"]))).to_arrow(),
+            "repairs": as_stored(
+                "repairs", examined.repairs.with_columns(ids.gather(examined.repairs["doc"]))
+            ).to_arrow(),
+            "audits": as_stored("audits", audits).to_arrow(),
         }
 
     def _pages_to_keep(self, flat: Flat, audits: pl.DataFrame) -> pl.DataFrame:
@@ -69,17 +70,3 @@ class Concluder:
             checked=pl.when(chosen & failures.is_null()).then(pl.lit("model")).otherwise("checked"),
         )
         return documents, pl.concat([examined.findings, reviewer.news(found, examined.findings)], how="diagonal")
-
-
-def _stored(table: str, rows: pl.DataFrame) -> pa.Table:
-    """The declared columns, and then the kept ones under names that clash with none of them in any letter case."""
-    declared = SCHEMAS[table].names
-    taken, kept = set(declared), {}
-    for column in rows.columns:
-        if column.startswith(KEPT) and rows[column].count():
-            name = column.removeprefix(KEPT)
-            while not name or name.lower() in taken:
-                name = f"input_{name}"
-            taken.add(name.lower())
-            kept[name] = rows[column]
-    return rows.select([name for name in declared if name in rows.columns]).hstack(pl.DataFrame(kept)).to_arrow()

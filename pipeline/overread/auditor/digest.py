@@ -40,7 +40,7 @@ def named_values(columns: pl.DataFrame, rows: int) -> np.ndarray:
     """A hash of each row's values as text, to which a column that is null in that row adds nothing."""
     total = np.zeros(rows, np.uint64)
     for column in columns:
-        text = column.bin.encode("hex") if column.dtype == pl.Binary else column.to_physical().cast(pl.String)
+        text = column.cast(pl.String)
         total += np.where(column.is_null(), np.uint64(0), (f"{column.name}=" + text).hash().fill_null(0))
     return total
 

@@ -29,7 +29,7 @@ def text_bundle(file: File) -> dict[str, Any]:
 
 def pdf_bundle(file: File) -> dict[str, Any]:
     try:
-        import pypdfium2  # type: ignore[import-untyped, import-not-found, unused-ignore]
+        import pypdfium2
     except ImportError as error:
         raise ConfigError(
             f'{file.path}: reading PDFs needs the pdf extra: in the project\'s folder, pip install ".[pdf]"'

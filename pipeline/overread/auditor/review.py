@@ -12,6 +12,7 @@ from overread.auditor.flat import Flat
 from overread.auditor.labels import TYPES
 from overread.auditor.prompt import Dossier, dossiers, instructions
 from overread.auditor.text.search import Document
+from overread.errors import ConfigError
 from overread.models.client import ModelClient
 from overread.models.exchange import Failure, Request
 
@@ -27,6 +28,8 @@ _FOUND = pl.Schema(
 class Reviewer:
     def __init__(self, rules: Sequence[Rule], client: ModelClient) -> None:
         self._rules = {rule.name: rule for rule in rules if rule.model and rule.enabled}
+        if not self._rules:
+            raise ConfigError("every rule that the model could report is switched off, so use --model none")
         self._client = client
         self.system = instructions(list(self._rules.values()))
         self.reply_type = _reply_type(list(self._rules))

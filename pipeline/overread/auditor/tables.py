@@ -89,8 +89,8 @@ def _long(documents: pl.DataFrame, is_sound: np.ndarray) -> pl.DataFrame:
         documents.select("doc", name=pl.lit(name.removeprefix(KEPT)), value=pl.col(name).cast(pl.String, strict=False))
         .filter(is_sound)
         .drop_nulls()
-        for name, dtype in documents.schema.items()
-        if name.startswith(KEPT) and dtype not in (pl.Duration, pl.Binary)
+        for name in documents.columns
+        if name.startswith(KEPT)
     ]
     return pl.concat([pl.Schema({"doc": pl.Int32, "name": pl.String, "value": pl.String}).to_frame(), *rows])
 

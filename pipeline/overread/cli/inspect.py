@@ -4,12 +4,13 @@ import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from overread.cli.options import ConfigOption, JsonOption, RulesOption, StoreOption
-from overread.cli.terminal import plain, print_json, print_table
+from overread.cli.show import print_document, print_statement
+from overread.cli.terminal import print_json, print_table
 from overread.errors import InputError
 
 TABLE_ROWS = 1000
@@ -78,7 +79,7 @@ def show(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show one document's decision, segments, issues and repairs."""
+    """Show one document's decision, segments and issues, or one statement's verdict and citations."""
     from overread.auditor.lookup import look_up
     from overread.config import load_settings
     from overread.store.layout import Store
@@ -87,12 +88,10 @@ def show(
     where = Store(load_settings(config, store=store).store)
     with Views(where) as views:
         document = look_up(views, item)
-    if document is None:
-        raise InputError(f"{where.root} has no document {item!r}")
-    if as_json:
-        print_json(document)
-    else:
-        _print_document(document)
+        found = document or views.item("verdicts", item, ["citations"])
+    if found is None:
+        raise InputError(f"{where.root} has no document or statement {item!r}")
+    (print_json if as_json else print_document if document else print_statement)(found)
 
 
 def rules(
@@ -143,35 +142,3 @@ def runs(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOp
         row["escalated"] = json.loads(row["counts"]).get("decisions", {}).get("ESCALATE")
     columns = ["run_id", "job", "started (UTC)", "seconds", "state", "items", "processed", "escalated", "pending"]
     print_table(columns, [[row[name] for name in columns] for row in rows])
-
-
-def _print_document(document: dict[str, Any]) -> None:
-    verdict = (
-        document["pending_reason"] or f"score {document['score']:g}, consistency {document['consistency_score']:g}"
-    )
-    line = document["source_line"]
-    place = f"line {line}" if line else f"row {document['source_row']}"
-    print(plain(f"{document['doc_id']}: {document['decision']} ({verdict})"))
-    if document["segments"]:
-        print(f"Labelled {document['dominant_type_overall']}, checked as far as: {document['checked']}")
-    print(plain(f"Run {document['run_id']}, from {document['source']} {place}"))
-    if document["segments"]:
-        print()
-        print_table(["segment", "pages", "label", "composition"], map(_segment_row, document["segments"]))
-    print("" if document["issues"] else "\nNo issues.")
-    for issue in document["issues"]:
-        print(plain(f"{issue['severity']:<8}{issue['rule']} ({issue['issue_id']}){', repaired' * issue['repaired']}"))
-        details = {"": issue["message"], "Passage: ": issue["passage"], "Fix: ": issue["suggested_fix"]}
-        print("\n".join(f"        {label}{plain(text)}" for label, text in details.items() if text))
-    if document["repairs"]:
-        print()
-        print_table(
-            ["repaired", "from", "to"], [(r["place"], r["old_value"], r["new_value"]) for r in document["repairs"]]
-        )
-
-
-def _segment_row(segment: dict[str, Any]) -> tuple[object, ...]:
-    shown = [entry for entry in segment["composition"] if entry["presence_level"] != "NO_EVIDENCE"]
-    parts = [f"{entry['document_type']} {entry['presence_level']} {entry['segment_share']:.0%}" for entry in shown]
-    pages = f"{segment['start_page']}-{segment['end_page']}"
-    return segment["segment_index"], pages, segment["dominant_type"], ", ".join(parts)

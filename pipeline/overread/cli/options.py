@@ -23,7 +23,3 @@ JsonOption = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 RulesOption = Annotated[
     Path | None, Option("--rules", "--rules-dir", metavar="DIR", help="A folder of your own SQL rules.")
 ]
-ConcurrencyOption = Annotated[int | None, Option(metavar="N", help="Model requests in flight at once.")]
-TimeoutOption = Annotated[
-    float | None, Option(metavar="SECONDS", help="How long to wait for one reply. [default: 600]")
-]

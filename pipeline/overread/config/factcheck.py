@@ -28,4 +28,4 @@ class FactCheckSettings(Section):
     question_model: str = "google/flan-t5-large"
     # The least probability at which a citation takes a side.
     statement_probability: Fraction = 0.58
-    question_probability: Fraction = 0.45
+    question_probability: Fraction = 0.35

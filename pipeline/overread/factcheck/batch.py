@@ -11,7 +11,7 @@ from overread.factcheck.funnel import FAILED, Callback, Checked
 from overread.factcheck.setup import Setup
 from overread.inputs.form import KEPT
 from overread.models.client import ModelClient
-from overread.store.schema import SCHEMAS
+from overread.runner import as_stored
 
 
 @dataclass(frozen=True)
@@ -91,18 +91,6 @@ def conclude(
         timestamp=pl.lit(datetime.now(UTC)),
     )
     owners = worked.rows.select("key", "statement_id")
-    return _declared(verdicts), owners.join(checked.citations, on="key", maintain_order="left_right").drop("key")
-
-
-def _declared(verdicts: pl.DataFrame) -> pl.DataFrame:
-    """The stored columns, and then the user's under names that clash with none of them."""
-    declared = SCHEMAS["verdicts"].names
-    taken, kept = {*declared, "evidence_list"}, []
-    for column in verdicts.columns:
-        if column.startswith(KEPT) and verdicts[column].count():
-            name = column.removeprefix(KEPT)
-            while not name or name.lower() in taken:
-                name = f"input_{name}"
-            taken.add(name.lower())
-            kept.append(verdicts[column].alias(name))
-    return verdicts.select([name for name in declared if name in verdicts.columns]).with_columns(kept)
+    return as_stored("verdicts", verdicts, reserved=["evidence_list"]), owners.join(
+        checked.citations, on="key", maintain_order="left_right"
+    ).drop("key")

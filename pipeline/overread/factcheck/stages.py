@@ -1,6 +1,7 @@
 """The steps of a check. Each takes a table of many statements and returns one, so any can be replaced."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ import polars as pl
 from overread.config.factcheck import FactCheckSettings
 from overread.errors import ConfigError
 from overread.factcheck.corpus.index import open_index
+from overread.threads import default_workers
 
 Stage = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -64,11 +66,15 @@ class IndexSearch:
 
     def __call__(self, statements: pl.DataFrame) -> pl.DataFrame:
         index, leaves_out = open_index(self.index), self.settings.leave_out_source
-        rows = []
-        for key, text, own_paper in statements.select("key", "statement", "own_paper").iter_rows():
+
+        def search(statement: tuple[int, str, str | None]) -> Sequence[tuple[object, ...]]:
+            key, text, own_paper = statement
             hits = index.search(text, self.limit + leaves_out, self.settings.max_year)
-            others = [(key, score, *article) for score, article in hits if article.document_id != own_paper]
-            rows += others[: self.limit]
+            return [(key, score, *article) for score, article in hits if article.document_id != own_paper][: self.limit]
+
+        with ThreadPoolExecutor(default_workers()) as pool:  # tantivy releases the GIL
+            found = pool.map(search, statements.select("key", "statement", "own_paper").iter_rows())
+            rows = [row for hits in found for row in hits]
         return pl.DataFrame(rows, {"key": pl.Int64(), "search_score": pl.Float64(), **ARTICLE}, orient="row")
 
 

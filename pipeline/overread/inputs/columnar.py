@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from overread.errors import InputError, first_line
 from overread.inputs import json_decode
 from overread.inputs.files import File
-from overread.inputs.form import KEPT, Form
+from overread.inputs.form import ID, KEPT, Form
 
 CHUNK_BYTES = 24 << 20
 _LIST_PLUMBING = {"list", "element", "item", "array", "bag", "array_element", "l"}
@@ -98,9 +98,9 @@ def conform(table: pa.Table, form: Form) -> pa.Table:
         if name.lower() == form.wrapper:
             wrapped = values
         elif name.lower() in form.shape:
-            columns[name.lower()] = values
+            columns[name.lower()] = _as_json_would(values) if form.shape[name.lower()] == ID else values
         elif form.keeps(name) and not pa.types.is_nested(values.type) and not name.startswith("__index_level_"):
-            columns[KEPT + name] = values
+            columns[KEPT + name] = _as_json_would(values)
     own = table.select([])
     for name, values in columns.items():
         own = own.append_column(name, values)
@@ -112,3 +112,19 @@ def conform(table: pa.Table, form: Form) -> pa.Table:
         if field.name in form.shape and field.name not in columns:
             own = own.append_column(field.name, values)
     return own
+
+
+def _as_json_would(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Dates, UUIDs and bytes as text, since only JSON's own kinds can be merged with whatever another file has."""
+    kind = values.type
+    if pa.types.is_temporal(kind):
+        return values.cast(pa.string())
+    if kind == pa.uuid():
+        digits = pl.Series(values.combine_chunks().storage).bin.encode("hex")
+        return pa.chunked_array([digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-").to_arrow()])
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        try:
+            return values.cast(pa.string())  # as older writers stored text
+        except pa.ArrowInvalid:
+            return pa.chunked_array([pl.Series(values).bin.encode("hex").to_arrow()])
+    return values.cast(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else values

@@ -97,12 +97,15 @@ class Batches:
                 grant = self._budget.reserve(echoing)  # never settled: a job's use is known only when it is too late
                 if grant is None or grant.max_tokens < self._model.max_tokens:
                     raise self._budget.out_of_tokens()
+                line = self._service().line(wire_id, echoing, schema)
+            except Failure as failure:
+                return failure
             except OverBudget as reason:
                 return Failure("over_budget", str(reason), Remedy.STOP)
             draft = self._draft_with_room(echoing.characters // CHARACTERS_PER_TOKEN)
             draft.members.append((wire_id, key, request.item))
             with draft.file.open("a", encoding="utf-8") as file:
-                print(json.dumps(self._service().line(wire_id, echoing, schema)), file=file)
+                print(json.dumps(line), file=file)
         return _WAITING
 
     def submit(self) -> None:

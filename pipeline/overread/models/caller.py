@@ -55,14 +55,18 @@ class Caller:
     def provider(self) -> Provider:
         """Made on first use, so that a run from the cache imports no SDK and announces no destination."""
         provider: Provider
-        if self.model.provider == "ollama":
-            from overread.models.ollama import Ollama
+        try:
+            if self.model.provider == "ollama":
+                from overread.models.ollama import Ollama
 
-            provider = Ollama(self.model, self.settings)
-        else:
-            from overread.models.gemini import Gemini
+                provider = Ollama(self.model, self.settings)
+            else:
+                from overread.models.gemini import Gemini
 
-            provider = Gemini(self.model, self.settings)
+                provider = Gemini(self.model, self.settings)
+        except Exception as error:  # each SDK has its own ways to refuse an address or a key
+            detail = f"cannot set up {self.model}: check its host and credentials ({type(error).__name__})"
+            raise Failure("not_asked", detail, Remedy.STOP) from error
         self.observer.notice(f"Text is being sent to {self.model.name} on {provider.destination}.")
         return provider
 
@@ -124,8 +128,8 @@ class Caller:
 
     async def _call(self, request: Request[Reply], key: str | None, timeout: float | None = None) -> Reply:
         """One attempt, logged whatever comes of it. Only a valid reply is cached."""
-        grant = await self._admit(request)
         provider, timeout = self.provider, timeout or self.settings.timeout
+        grant = await self._admit(request)
         started, usage, may_be_billed = time.monotonic(), Usage(), True
 
         def call(outcome: str) -> Call:
