@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="also write the verdicts to this file")
     arguments = parser.parse_args()
     corpus, rows = scifact(*arguments.files) if arguments.set == "scifact" else pubmedqa(*arguments.files)
-    rows = [row for row in rows if row["papers"][0] % 2 in PARTS[arguments.part]][: arguments.limit]
+    rows = [row for row in rows if row["papers"][0] % 2 in PARTS[arguments.part]][arguments.skip :][: arguments.limit]
 
     with TemporaryDirectory() as store:
         checker = FactChecker(corpus, arguments.model, store=store)

@@ -16,7 +16,7 @@ from overread.inputs.form import RECORD
 from overread.inputs.reader import Reader, with_stand_in_ids
 from overread.store.cache import Cache
 
-BATCH_BYTES = 56 << 20
+BATCH_BYTES = 84 << 20
 BATCH_DOCUMENTS = 40_000
 _SMALLEST_PAGE_BYTES = 1000  # a Parquet footer understates text that repeats
 

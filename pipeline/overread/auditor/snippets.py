@@ -52,10 +52,16 @@ def _matches(snippets: pl.Series, pattern: str, suspects: pl.Series) -> pl.Serie
 
 
 def _possible_spaces(snippets: pl.Series) -> pl.Series:
-    """At least each snippet's number of spaces: as signed bytes, ASCII's and all non-ASCII are 32 or less."""
+    """At least each snippet's number of spaces, counted over the blocks of 16 bytes that it touches.
+
+    As signed bytes, ASCII's spaces and everything outside ASCII are 32 or less.
+    """
     _, offsets, text = snippets.to_arrow().buffers()
-    is_space = np.append(np.frombuffer(text, np.int8) <= ord(" "), False)
-    return pl.Series(np.add.reduceat(is_space, np.frombuffer(offsets, np.int64)[: len(snippets)], dtype=np.uint32))
+    bits = np.packbits(np.frombuffer(text, np.int8) <= ord(" "))
+    blocks = np.append(bits, np.zeros(2 + len(bits) % 2, np.uint8)).view(np.uint16)
+    before = np.cumulative_sum(np.bitwise_count(blocks), dtype=np.uint32, include_initial=True)
+    edges = np.frombuffer(offsets, np.int64)[: len(snippets) + 1] >> 4
+    return pl.Series(before.take(edges[1:] + 1) - before.take(edges[:-1]))
 
 
 @cache

@@ -37,7 +37,10 @@ RULE_TABLES = {
 def for_rules(flat: Flat) -> dict[str, pa.Table]:
     is_sound = ~flat.mask(flat.faults["doc"])
     entries = flat.entries.with_columns(pl.col("confidence", "share").round(PLACES))
+    # Most entries only say that a type is absent, and several rules would each scan them for nothing.
+    says_something = (pl.col("presence_level") != "NO_EVIDENCE") | (pl.col("confidence") != 0) | (pl.col("share") != 0)
     frames = _frames(replace(flat, entries=entries)) | {
+        "entries": entries[["doc", *RULE_TABLES["entries"].split()]].filter(says_something),
         "documents": flat.documents if is_sound.all() else flat.documents.filter(is_sound),
         "kept": _long(flat.documents, is_sound),
     }

@@ -56,6 +56,8 @@ def _collect(share: _Share, shelf: Shelf) -> pa.Table:
 
 def cut_into_batches(sizes: np.ndarray, most_bytes: int, most_records: int) -> np.ndarray:
     """Batch numbers for consecutive records. A record larger than a batch gets one to itself."""
-    weights = np.maximum(sizes, most_bytes // most_records)
-    bins = (np.cumsum(weights) - 1) // most_bytes
+    filled = np.cumsum(np.maximum(sizes, most_bytes // most_records), dtype=np.int64)
+    batches = -(-int(filled[-1]) // most_bytes)
+    batches += batches % 2 if batches > 1 else 0  # equal ones in pairs, so that no core idles through the last
+    bins = (filled - 1) // -(-int(filled[-1]) // batches)
     return np.cumsum(np.diff(bins, prepend=bins[:1]) > 0)

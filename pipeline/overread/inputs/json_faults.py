@@ -31,16 +31,16 @@ def hidden_faults(texts: pa.Array, decoded: pa.StructArray, form: Form) -> pa.Ar
         suspects |= records.str.contains(numbers)
     faults: list[str | None] = [None] * len(texts)
 
-    def examine(rows: Iterable[int]) -> None:
+    def examine(rows: Iterable[int], for_repeats_only: bool = False) -> None:
         for row in rows:
-            faults[row] = _first_fault(records[int(row)], form)
+            faults[row] = _first_fault(records[int(row)], form, for_repeats_only)
 
     # A repeated key gives a record one key more than others with the same lists, so one of each build is examined.
     is_plain = (~suspects).fill_null(False).to_numpy()
     builds = pl.DataFrame([records.str.count_matches('":', literal=True), *_list_sizes(decoded)]).hash_rows().to_numpy()
     kinds, firsts = np.unique(builds[is_plain], return_index=True)
     examples = np.flatnonzero(is_plain)[firsts]
-    examine(examples)
+    examine(examples, for_repeats_only=True)
     faulty = kinds[np.array([faults[row] is not None for row in examples], bool)]
     examine(np.flatnonzero(suspects.fill_null(False).to_numpy() | (is_plain & np.isin(builds, faulty))))
     return pa.array(faults, pa.string())
@@ -81,23 +81,26 @@ def _suspicious(form: Form) -> tuple[str, str]:
     return rf'{lists}[^\[n\s]|{key(form.prose)}[^"n\s]|\[{{8}}', f"{numbers}[tf]"
 
 
-def _first_fault(text: str, form: Form) -> str | None:
+def _first_fault(text: str, form: Form, for_repeats_only: bool) -> str | None:
     if text.count("[") + text.count("{") > MOST_DEPTH and depth(text.encode()) > MOST_DEPTH:
         return f"is nested deeper than the limit of {MOST_DEPTH} levels"
+    repeats: list[str] = []
+
+    def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            differing = [name for name, value in pairs if value != record[name]]
+            record |= dict.fromkeys(differing, _Ambiguous())
+            repeats.extend(differing)
+        return record
+
     try:
-        record = json.loads(text, parse_constant=lambda _: None, object_pairs_hook=_noting_repeats)
+        record = json.loads(text, parse_constant=lambda _: None, object_pairs_hook=noting_repeats)
     except ValueError:  # DuckDB also takes a trailing comma, which changes no value
         return None
     if isinstance(record.get(form.wrapper), _Ambiguous):
         return f"{form.wrapper}{AFTER_FIELD}is given twice, with different values"
-    return next(_faults(record, form.shape, "", form), None)
-
-
-def _noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        record |= {name: _Ambiguous() for name, value in pairs if value != record[name]}
-    return record
+    return next(_faults(record, form.shape, "", form), None) if repeats or not for_repeats_only else None
 
 
 def _faults(value: Any, shape: Any, path: str, form: Form) -> Iterator[str]:

@@ -125,7 +125,10 @@ def _structure(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _newlines(data: bytes) -> np.ndarray:
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    codes, step = np.frombuffer(data, np.uint8), 1 << 18  # in steps that stay in the CPU's cache
+    return np.concatenate(
+        [np.flatnonzero(codes[at : at + step] == ord("\n")) + at for at in range(0, len(codes), step)]
+    )
 
 
 def _texts(data: bytes, ends: np.ndarray, newlines: np.ndarray, first_line: int) -> Texts:

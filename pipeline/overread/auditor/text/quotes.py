@@ -116,13 +116,20 @@ def _repeat(cited: pl.DataFrame, exact: pl.DataFrame, count: int, book: Book) ->
     """Whether each snippet is a whole line that most of its document's pages have."""
     is_short = pl.col("snippet").str.len_bytes() <= LONGEST_RUNNING_LINE
     lines = cited.filter(is_short).join(exact.filter("is_line"), on="quote", how="semi")
-    first, end = book.whole(lines["doc"].to_numpy())
-    sampled = np.where(end - first > 1, np.minimum(end - first, PAGES_SAMPLED), 0)
-    owners, steps = spread(np.zeros_like(sampled), sampled)
-    pages = book.text.gather(first[owners] + steps * (end - first)[owners] // sampled[owners])
-    hits = pages.str.contains(pl.lit(lines["snippet"].gather(owners)), literal=True).to_numpy()
     repeats = np.zeros(count, bool)
-    repeats[lines["quote"].to_numpy()] = 2 * np.bincount(owners[hits], minlength=len(lines)) > sampled
+    # Few lines are on a page beside their own, so those two pages are tried before a sample of them all.
+    for is_final in (False, True):
+        first, end = book.whole(lines["doc"].to_numpy())
+        sizes = end - first
+        tries = np.minimum(sizes, PAGES_SAMPLED) if is_final else np.minimum(sizes - 1, 2)
+        owners, steps = spread(np.zeros_like(tries), tries)
+        beside = ((lines["row"].to_numpy() - first)[owners] + 1 - 2 * steps) % sizes[owners]
+        pages = book.text.gather(first[owners] + (steps * sizes[owners] // tries[owners] if is_final else beside))
+        is_hit = pages.str.contains(pl.lit(lines["snippet"].gather(owners)), literal=True).to_numpy()
+        lines = lines.filter(np.bincount(owners[is_hit], minlength=len(lines)) > tries // 2 * is_final)
+        if lines.is_empty():
+            break
+    repeats[lines["quote"].to_numpy()] = True
     return repeats
 
 
