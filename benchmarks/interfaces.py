@@ -37,6 +37,14 @@ RESHAPE = {
     "one row group": "read('classifications.parquet').write_parquet('in/all.parquet', row_group_size=10**9)",
     "shuffled pages": "read('pages.parquet').sample(fraction=1, shuffle=True, seed=1).write_parquet('pages.parquet')",
 }
+LITERATURE = """
+import random, polars as pl
+rng = random.Random(0)
+words = ["".join(rng.choices("bcdfghklmnprtvaou", k=7)) for _ in range(50_000)]
+texts = [" ".join(rng.choices(words, k=140)) + "." for _ in range({abstracts})]
+pl.DataFrame({{"id": range(len(texts)), "abstract": texts}}).write_parquet("abstracts.parquet")
+pl.DataFrame({{"statement": [text[:71] for text in texts[:{statements}]]}}).write_parquet("statements.parquet")
+"""
 
 
 def python(code):
@@ -65,6 +73,11 @@ def commands(size):
     yield from endpoints()
     for command in ("compact", "forget doc-1-00000005"):
         yield command.split()[0], timed([*OVERREAD, *command.split()])[0]
+    # A model's own time would hide ours, so the fact check goes as far as its requests.
+    timed(python(LITERATURE.format(abstracts=max(10, size // 10), statements=max(10, size // 100))))
+    yield "index", timed([*OVERREAD, "index", "abstracts.parquet", "--index", "index"])[0]
+    factcheck = [*OVERREAD, "factcheck", "statements.parquet", "--index", "index", "--model", "ollama/any", "--dry-run"]
+    yield "factcheck --dry-run", timed(factcheck)[0]
 
 
 def endpoints():

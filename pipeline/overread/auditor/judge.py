@@ -13,7 +13,7 @@ import pyarrow as pa
 from overread import engine
 from overread.auditor.catalogue import Rule
 from overread.auditor.flat import Flat
-from overread.auditor.tables import for_rules
+from overread.auditor.tables import RULE_TABLES, for_rules
 from overread.config import Policy
 from overread.errors import ConfigError, first_line
 
@@ -30,19 +30,22 @@ _COLUMNS = {
     "suggested_label": "varchar",
     "repair_row": "integer",
 }
+_SHIPPED_TABLES = ("documents", "segments", "entries", "mixture", "evidence", "faults")
 
 
 def judge(flat: Flat, rules: tuple[Rule, ...], policy: Policy) -> pl.DataFrame:
     """One finding per rule and place in a derived batch."""
-    tables = for_rules(flat)
-    findings = pl.DataFrame(
-        pa.concat_tables(court.hear(tables) for court in _courts(rules, policy, threading.get_ident()))
-    )
-    findings = findings.join(flat.documents.select("doc_id", "doc"), on="doc_id", how="left").drop("doc_id")
-    if findings["doc"].has_nulls():
-        name = findings.filter(pl.col("doc").is_null())["rule"][0]
-        path = next(rule.path for rule in rules if rule.name == name)
-        raise ConfigError(f"{path}: returned a doc_id that is null or not in its input")
+    shipped, own = _courts(rules, policy, threading.get_ident())
+    # Shipped rules only pass doc_id along, so they get the row number under that name, which is far cheaper to scan.
+    findings = pl.DataFrame(shipped.hear(for_rules(flat, _SHIPPED_TABLES, numbered=True)))
+    findings = findings.rename({"doc_id": "doc"}).cast({"doc": pl.Int32})
+    if own:
+        theirs = pl.DataFrame(own.hear(for_rules(flat, RULE_TABLES)))
+        theirs = theirs.join(flat.documents.select("doc_id", "doc"), on="doc_id", how="left")
+        if strays := theirs.filter(pl.col("doc").is_null())["rule"].head(1).to_list():
+            path = next(rule.path for rule in rules if rule.name in strays)
+            raise ConfigError(f"{path}: returned a doc_id that is null or not in its input")
+        findings = pl.concat([findings, theirs.select(findings.columns)])
     return _heeded(findings, rules)
 
 
@@ -59,14 +62,14 @@ def _heeded(findings: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
 
 
 @lru_cache(maxsize=32)
-def _courts(rules: tuple[Rule, ...], policy: Policy, thread: int) -> list["_Court"]:
+def _courts(rules: tuple[Rule, ...], policy: Policy, thread: int) -> tuple["_Court", "_Court | None"]:
     """Planning the shipped rules takes longer than running them, and DuckDB reuses only a plan that it made without
     its optimizer. They are written to need none. Users' rules may need it, so they are planned for each batch.
     """
     silencers = {name for rule in rules if rule.enabled for name in rule.unless}
     heard = [rule for rule in rules if rule.query and (rule.enabled or rule.name in silencers)]
     shipped, own = [rule for rule in heard if not rule.is_own], [rule for rule in heard if rule.is_own]
-    return [_Court(shipped, policy, plan_once=True), *([_Court(own, policy, plan_once=False)] if own else [])]
+    return _Court(shipped, policy, plan_once=True), _Court(own, policy, plan_once=False) if own else None
 
 
 class _Court:

@@ -1,5 +1,6 @@
 """A derived batch as Arrow tables: the ones that rules query, and the ones that are stored."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -34,7 +35,8 @@ RULE_TABLES = {
 }
 
 
-def for_rules(flat: Flat) -> dict[str, pa.Table]:
+def for_rules(flat: Flat, names: Collection[str], numbered: bool = False) -> dict[str, pa.Table]:
+    """With `numbered`, doc_id holds each document's row number."""
     is_sound = ~flat.mask(flat.faults["doc"])
     entries = flat.entries.with_columns(pl.col("confidence", "share").round(PLACES))
     # Most entries only say that a type is absent, and several rules would each scan them for nothing.
@@ -42,10 +44,11 @@ def for_rules(flat: Flat) -> dict[str, pa.Table]:
     frames = _frames(replace(flat, entries=entries)) | {
         "entries": entries[["doc", *RULE_TABLES["entries"].split()]].filter(says_something),
         "documents": flat.documents if is_sound.all() else flat.documents.filter(is_sound),
-        "kept": _long(flat.documents, is_sound),
     }
-    ids = _ids(flat)
-    return {name: _arrow(frames[name], ["doc_id", *columns.split()], ids) for name, columns in RULE_TABLES.items()}
+    if "kept" in names:
+        frames["kept"] = _long(flat.documents, is_sound)
+    ids = None if numbered else _ids(flat)
+    return {name: _arrow(frames[name], ["doc_id", *RULE_TABLES[name].split()], ids) for name in names}
 
 
 def for_store(flat: Flat) -> dict[str, pa.Table]:
@@ -66,7 +69,7 @@ def _ids(flat: Flat) -> pa.Array:
     return flat.documents["doc_id"].to_arrow()
 
 
-def _arrow(frame: pl.DataFrame, names: list[str], ids: pa.Array) -> pa.Table:
+def _arrow(frame: pl.DataFrame, names: list[str], ids: pa.Array | None) -> pa.Table:
     """Ids and labels become dictionaries over the codes that are already there, so no text is copied."""
     wanted = ["doc" if name == "doc_id" else name for name in names]
     columns = frame[list(dict.fromkeys(wanted))]
@@ -77,7 +80,7 @@ def _arrow(frame: pl.DataFrame, names: list[str], ids: pa.Array) -> pa.Table:
     def converted(name: str, source: str) -> pa.Array:
         values, dtype = plain[source], columns[source].dtype
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-        if name == "doc_id":
+        if name == "doc_id" and ids is not None:
             return pa.DictionaryArray.from_arrays(values, ids, safe=False)
         if isinstance(dtype, pl.Enum):
             return pa.DictionaryArray.from_arrays(values.view(pa.int8()), _labels(dtype), safe=False)
