@@ -35,22 +35,27 @@ def export(
     store.ensure_exists()
     with disk_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with Views(store) as views, query_errors(), tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        queries = {f"{table}.{kind}": f"from {table}" for table in _TABLES} if "tables" in parts else {}
-        if "issues" in parts:
-            queries["issues.json"] = _ISSUE_OBJECTS
-        if "reviewed" in parts:
-            queries |= {f"{name}.{kind}": named_queries()[name] for name in ("ground_truth", "cleaned_statements")}
-        written, missing = [], 0
-        if "classifications" in parts and views.has_rows("audits"):
-            originals = Originals(views, "decision in ('ACCEPT', 'REPAIRED')", inputs, Path(scratch))
-            if not skip_missing:
-                originals.ensure_complete()
-            written, missing = [folder / "classifications.jsonl"], len(originals.missing)
-            if views.rows("from audits where source = $path limit 1", path=str(written[0].absolute())):
-                raise InputError(f"{written[0]} is an audited input; export to another folder")
-            with atomically(written[0]) as path, path.open("wb") as file:
-                originals.write(file, views.frame("from repairs"))
-        for name, query in queries.items():
-            output.save(views.stream(query), folder / name, name.rpartition(".")[2])
-    return [*written, *(folder / name for name in queries)], missing
+    queries = {f"{table}.{kind}": f"from {table}" for table in _TABLES} if "tables" in parts else {}
+    if "issues" in parts:
+        queries["issues.json"] = _ISSUE_OBJECTS
+    if "reviewed" in parts:
+        queries |= {f"{name}.{kind}": named_queries()[name] for name in ("ground_truth", "cleaned_statements")}
+    written, classifications = [folder / name for name in queries], folder / "classifications.jsonl"
+    with Views(store) as views, query_errors():
+        for path, query in zip(written, queries.values(), strict=True):
+            output.save(views.stream(query), path, path.suffix[1:])
+        if "classifications" not in parts or not views.has_rows("audits"):
+            return written, 0
+        return [*written, classifications], _export_classifications(views, classifications, inputs, skip_missing)
+
+
+def _export_classifications(views: Views, path: Path, inputs: list[str] | None, skip_missing: bool) -> int:
+    if views.rows("from audits where source = $path limit 1", path=str(path.absolute())):
+        raise InputError(f"{path} is an audited input; export to another folder")
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+        originals = Originals(views, inputs, Path(scratch))
+        if not skip_missing:
+            originals.ensure_complete()
+        with atomically(path) as temporary, temporary.open("wb") as file:
+            originals.write(file, views.frame("from repairs"))
+    return len(originals.missing)

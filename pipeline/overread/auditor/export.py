@@ -27,9 +27,9 @@ from overread.threads import default_workers
 
 
 class Originals:
-    def __init__(self, views: Views, condition: str, inputs: Input | None, scratch: Path) -> None:
-        """Locate the records of the current `audits` rows that meet a SQL condition."""
-        wanted = views.frame(f"select doc_id, content_hash, source, source_row from audits where {condition}")
+    def __init__(self, views: Views, inputs: Input | None, scratch: Path) -> None:
+        passed = "decision in ('ACCEPT', 'REPAIRED')"
+        wanted = views.frame(f"select doc_id, content_hash, source, source_row from audits where {passed}")
         sources = inputs or [path for path in wanted["source"].unique(maintain_order=True) if exists(path)]
         self._reader = Reader.open(sources, CLASSIFICATIONS, scratch) if sources and len(wanted) else None
         self._found = self._locate(self._reader, wanted) if self._reader else wanted.clear()
@@ -43,7 +43,7 @@ class Originals:
                 f"{first['doc_id']!r} in {first['source']}; give --input PATH, or --skip-missing"
             )
 
-    def write(self, file: BinaryIO, changes: pl.DataFrame) -> int:
+    def write(self, file: BinaryIO, changes: pl.DataFrame) -> None:
         """`changes` has doc_id, place and new_value, as the `repairs` table does."""
         grouped = changes.group_by("doc_id").agg(changes=pl.struct("place", "new_value"))
         for records in self._records(self._found.join(grouped, on="doc_id", how="left")):
@@ -54,7 +54,6 @@ class Originals:
             rows = edited.select("json", "doc_id", "has_own_id", "changes").iter_rows()
             texts = texts.scatter(edited["index"], pl.Series([_edited(*row) for row in rows], dtype=pl.String))
             texts.to_frame().write_csv(file, include_header=False, quote_style="never")
-        return len(self._found)
 
     def _locate(self, reader: Reader, wanted: pl.DataFrame) -> pl.DataFrame:
         records = (
