@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -53,10 +54,13 @@ def cluster(tmp_path_factory):
 
 def kill_workers():
     listed = subprocess.run(["pgrep", "-f", "^ray::(_apply|IDLE)"], capture_output=True, text=True).stdout.split()
-    ours = [pid for pid in listed if Path(f"/proc/{pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink()]
-    for pid in ours:
-        os.kill(int(pid), signal.SIGKILL)
-    return len(ours)
+    killed = 0
+    for pid in listed:
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has exited since
+            if Path(f"/proc/{pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink():
+                os.kill(int(pid), signal.SIGKILL)
+                killed += 1
+    return killed
 
 
 @inside
@@ -69,7 +73,7 @@ def test_results_equal_the_local_executors_though_workers_are_killed(cluster, sa
         "overread.store.writer.commit", lambda *given: (killed or killed.append(kill_workers()), commit(*given))
     )
     overread.audit(*files, executor="ray")
-    assert killed[0] > 0
+    assert sum(killed) > 0
     assert state() == state("local")
 
 
