@@ -22,7 +22,7 @@ from overread.errors import ConfigError
 from overread.inputs.form import RECORD
 from overread.inputs.reader import Input, Reader
 from overread.models.client import reply_identity
-from overread.models.spec import ModelSpec, ensure_credentials, parse_model
+from overread.models.spec import ModelSpec, ensure_allowed, ensure_credentials, parse_model
 from overread.progress import Observer
 from overread.runner import Run, Tally, awaiting_batches, start_run
 from overread.store.layout import Store
@@ -87,17 +87,12 @@ def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
         if settings.triage or settings.batch:
             raise ConfigError("--triage and --batch are about model review, so they need --model")
         return None
-    model = parse_model(settings)
+    model = parse_model(settings, reads_patient_text=True)
     if not has_pages:
         raise ConfigError(f"{model} has nothing to review without --pages; give them, or --model none")
-    if settings.dry_run:
-        return model
-    if model.provider == "gemini" and not settings.allow_gemini_patient_text:
-        raise ConfigError(
-            "gemini/ is Google's Developer API, whose free tier may use what it is sent. For patient text use vertex/ "
-            "or ollama/; or set allow_gemini_patient_text = true (OVERREAD_ALLOW_GEMINI_PATIENT_TEXT=1)"
-        )
-    ensure_credentials(model)
+    if not settings.dry_run:
+        ensure_allowed(model, settings)
+        ensure_credentials(model)
     return model
 
 

@@ -17,6 +17,7 @@ class ModelSpec:
     concurrency: int
     context_tokens: int
     max_tokens: int
+    reads_patient_text: bool = False
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
@@ -31,12 +32,21 @@ class ModelSpec:
 _DEFAULTS = {"ollama": (4, 16_384, 4_096), "gemini": (16, 131_072, 16_384), "vertex": (16, 131_072, 16_384)}
 
 
-def parse_model(settings: Settings) -> ModelSpec:
+def parse_model(settings: Settings, reads_patient_text: bool = False) -> ModelSpec:
     provider, _, name = (settings.model or "").partition("/")
     if provider not in _DEFAULTS or not name:
         raise ConfigError(f"model {settings.model!r}: expected ollama/NAME, gemini/NAME or vertex/NAME")
     chosen = (settings.concurrency, settings.context_tokens, settings.max_tokens)
-    return ModelSpec(provider, name, *(own or usual for own, usual in zip(chosen, _DEFAULTS[provider], strict=True)))
+    concurrency, context, reply = (own or usual for own, usual in zip(chosen, _DEFAULTS[provider], strict=True))
+    return ModelSpec(provider, name, concurrency, context, reply, reads_patient_text)
+
+
+def ensure_allowed(model: ModelSpec, settings: Settings) -> None:
+    if model.reads_patient_text and model.provider == "gemini" and not settings.allow_gemini_patient_text:
+        raise ConfigError(
+            "gemini/ is Google's Developer API, whose free tier may use what it is sent. For patient text use vertex/ "
+            "or ollama/; or set allow_gemini_patient_text = true (OVERREAD_ALLOW_GEMINI_PATIENT_TEXT=1)"
+        )
 
 
 def ensure_credentials(model: ModelSpec) -> None:
