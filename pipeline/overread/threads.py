@@ -1,15 +1,18 @@
 """Threads for work that leaves the interpreter: polars, pyarrow and DuckDB all release the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_DEFAULT_WORKERS = 8  # each holds a batch, so memory grows with them
+
+_worker = threading.local()
 
 
 def default_workers() -> int:
@@ -24,6 +27,12 @@ def result_of(future: Future[Result]) -> Result:
     return future.result()
 
 
+def stop_if_cancelled() -> None:
+    """Called from long loops, so that Ctrl-C need not wait for them."""
+    if (cancelled := getattr(_worker, "cancelled", None)) and cancelled.is_set():
+        raise CancelledError
+
+
 def map_ahead(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -35,7 +44,8 @@ def map_ahead(
     On an error or Ctrl-C, `on_abort` may hurry the running calls, which are then waited for.
     """
     running: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "cancelled", cancelled))
     try:
         for item in items:
             running.append(pool.submit(function, item))
@@ -44,6 +54,7 @@ def map_ahead(
         while running:
             yield result_of(running.popleft())
     except BaseException:
+        cancelled.set()
         on_abort()
         raise
     finally:

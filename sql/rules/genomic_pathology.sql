@@ -16,7 +16,7 @@ from (
             'Pathology Report is PRIMARY with Genomic Report EMBEDDED_RAW') as problem
     from documents
     where contains(present_types, 'Genomic Report, Pathology Report') and (
-        dominant_type_overall = 'Pathology Report'
+        (dominant_type_overall = 'Pathology Report' and has_separate_reports is not true)
         or (contains(primary_types, 'Pathology Report') and contains(embedded_raw_types, 'Genomic Report')))
     union all
     select documents.doc_id, segment_index, vendor_signals, 'presence_level',

@@ -1,7 +1,7 @@
 -- ig_id: IG-3
 -- agent: V4
 -- severity: MAJOR
--- summary: A snippet is there, but for a changed number, negation or polarity word.
+-- summary: A snippet is there, but with a word, number or sign changed, or without its negation.
 -- needs: pages
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'snippet') as field, found_page as page,

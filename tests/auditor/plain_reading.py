@@ -69,6 +69,8 @@ def _entries(doc):
                 "embedded_confidence_cap": level == "EMBEDDED_RAW"
                 and confidence > 0.89
                 and entry["document_type"] not in primary,
+                "absent_share": level == "NO_EVIDENCE" and 0.1 < round(entry[share], 6) <= 1,
+                "doubtful_primary": level == "PRIMARY" and 0 <= confidence < 0.5,
                 "mention_share": index is not None and level == "MENTION_ONLY" and round(entry[share], 6) > 0.15,
             }
             yield from ((rule, index) for rule, fires in checks.items() if fires)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import overread
-from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, changed, document, segment, write_lines
+from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, changed, decisions, document, segment, write_lines
 
 OWN = "segments.0.segment_composition.0"
 
@@ -44,8 +44,8 @@ def test_decision_and_scores(changes, expected):
             [("document_mixture[1].confidence", "0.3", "0.0")],
         ),
         (
-            changed(document(), {"document_mixture.0.overall_share": 0.3, "document_mixture.3.overall_share": 0.2}),
-            [("document_mixture[0].overall_share", "0.3", "0.6"), ("document_mixture[3].overall_share", "0.2", "0.4")],
+            changed(document(), {"document_mixture.0.overall_share": 0.45, "document_mixture.3.overall_share": 0.3}),
+            [("document_mixture[0].overall_share", "0.45", "0.6"), ("document_mixture[3].overall_share", "0.3", "0.4")],
         ),
         (
             changed(document(), {"document_mixture.0.overall_share": 0.8, "document_mixture.3.overall_share": 0.2}),
@@ -94,6 +94,36 @@ def test_a_repair_that_does_not_satisfy_the_rules_is_dropped(changes):
     assert run.repairs.is_empty()
     assert run.issues["auto_fixable"].all()
     assert not run.issues["repaired"].any()
+
+
+MENTION = document(segment(NOTE, 1, 2, [(PATHOLOGY, "MENTION_ONLY", 0.0)]))
+MENTIONED = "segments.0.segment_composition.2"
+
+
+def overall(note, pathology):
+    return {"document_mixture.0.overall_share": note, "document_mixture.2.overall_share": pathology}
+
+
+@pytest.mark.parametrize(
+    ("slip", "disagreement"),
+    [
+        ({f"{MENTIONED}.confidence": 0.89}, {f"{MENTIONED}.confidence": 0.9}),
+        ({f"{OWN}.segment_share": 0.8}, {f"{OWN}.segment_share": 0.79}),
+        (overall(0.9, 0), overall(0.9, 0.1)),  # a share that would be rewritten to nothing
+    ],
+)
+def test_a_repair_mends_a_slip_and_never_a_disagreement(slip, disagreement):
+    assert decisions(audit(changed(MENTION, slip)))["doc"] == "REPAIRED"
+    run = audit(changed(MENTION, disagreement))
+    assert decisions(run)["doc"] == "ESCALATE"
+    assert run.repairs.is_empty()
+    assert run.issues["message"].str.contains("not repaired").all()
+
+
+def test_an_absent_types_share_is_not_rescaled_even_with_its_rule_off():
+    doc = changed(document(segment(NOTE, 1, 2)), {f"{MENTIONED}.segment_share": 0.12, **overall(1, 0.12)})
+    run = overread.audit(write_lines(Path("in.jsonl"), [doc]), rules={"absent_share": {"enabled": False}})
+    assert decisions(run) == {"doc": "ESCALATE"}
 
 
 def test_issue_ids_run_per_document_and_agent():

@@ -6,7 +6,7 @@ import pytest
 
 import overread
 from overread.errors import ConfigError
-from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, TYPES, document, segment
+from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, TYPES, bundle, changed, document, segment
 
 REQUISITION = """Molecular Test Requisition Form
 Specimen type: FFPE block
@@ -66,6 +66,14 @@ def test_talk_of_a_report_is_not_the_report():
 @pytest.mark.parametrize("pasted", [GENOMIC, PATHOLOGY, RADIOLOGY])
 def test_a_pasted_report_is_one(pasted):
     assert issues(NOTE, f"{TEXT[NOTE]}\n{TEXT[pasted]}", pasted) == {}
+
+
+def test_separate_reports_are_told_from_one_assay_by_their_pages():
+    doc = document(segment(PATHOLOGY, 1, 2), segment(GENOMIC, 3, 3))
+    assay = changed(bundle(doc), {"pages.0.text": f"Caris Life Sciences\n{TEXT[PATHOLOGY]}"})
+    assert overread.validate(doc, bundle(doc))[0] == []
+    for pages in (None, assay):
+        assert [issue.rule for issue in overread.validate(doc, pages)[0]] == ["genomic_pathology"]
 
 
 def test_a_terse_pathology_report_needs_no_triad():

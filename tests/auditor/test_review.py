@@ -49,7 +49,8 @@ def test_the_rule_sets_a_findings_code_and_severity(save, server, model):
 
 def test_a_rules_finding_is_neither_removed_nor_doubled(save, server):
     server.answer = reporting(finding(segment=1, page=1, passage="tubular adenoma", rule="genomic_pathology"))
-    run = overread.audit(*save([document(segment(PATHOLOGY, 1, 4), segment(GENOMIC, 5, 5))]), model="ollama/fake")
+    doc = document(segment(PATHOLOGY, 1, 4, [(GENOMIC, "EMBEDDED_RAW", 0.2)]))
+    run = overread.audit(*save([doc]), model="ollama/fake")
     assert run.issues.select("rule", "found_by").rows() == [("genomic_pathology", "rule")]
 
 

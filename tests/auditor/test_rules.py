@@ -104,6 +104,14 @@ CASES = {
         [base({f"{OWN}.segment_share": 0.99}), base({f"{ABSENT}.segment_share": 0.01})],
     ),
     "mixture_share_sum": ([shares(0.6, 0.411)], [shares(0.6, 0.41), shares(0.59, 0.4)]),
+    "absent_share": (
+        [base({f"{ABSENT}.segment_share": 0.101}), base({"document_mixture.1.overall_share": 0.5})],
+        [base({f"{ABSENT}.segment_share": 0.1})],
+    ),
+    "doubtful_primary": (
+        [base({f"{OWN}.confidence": 0.499}), base({"document_mixture.0.confidence": 0.02})],
+        [base({f"{OWN}.confidence": 0.5}), MENTION],
+    ),
     "mention_share": ([document(segment(NOTE, 1, 2, [(GENOMIC, "MENTION_ONLY", 0.151)]))], [MENTION]),
     "presence_rollup": (
         [

@@ -11,7 +11,7 @@ from overread.auditor.labels import PRESENCE, TYPE
 from overread.inputs.fields import Rows
 from overread.inputs.form import KEPT
 
-NO_PAGES = pl.Schema({"doc": pl.Int32, "page_num": pl.Int64, "text": pl.String}).to_frame()
+NO_PAGES = pl.Schema({"doc": pl.Int32, "page_num": pl.Int64, "text": pl.String, "image_share": pl.Float64}).to_frame()
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ def flatten(tables: Sequence[pa.Table]) -> Flat:
             "total_pages": records.whole("total_pages"),
             "vendor_signals": vendors.regroup(vendors.text(None)),
             "no_text_because": pl.Series(pa.nulls(len(records), pa.string())),  # the pages may say
+            "last_page_given": pl.Series(pa.nulls(len(records), pa.int64())),
         }
     )
     segments = records.items("segments", required=True)

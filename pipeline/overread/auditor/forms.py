@@ -43,7 +43,7 @@ CLASSIFICATIONS = Form(
     keeps_scalars=True,
 )
 
-_PAGE = {"page_num": TEXT, "text": TEXT}
+_PAGE = {"page_num": TEXT, "text": TEXT, "image_share": TEXT}
 
 PAGES = Form(
     noun="pages",

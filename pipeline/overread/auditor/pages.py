@@ -39,22 +39,38 @@ def attach_pages(flat: Flat, tables: Sequence[pa.Table]) -> Flat:
     excuses, because = records.text("unread_because"), flat.documents["no_text_because"]
     if excuses.count():
         because = because.clone().scatter(docs.filter(excuses.is_not_null()), excuses.drop_nulls())
-    last = pl.concat([pages.select("doc", "page_num"), stated]).group_by("doc").max()
-    counted = pl.repeat(None, len(flat), dtype=pl.Int64, eager=True).scatter(last["doc"], last["page_num"])
+    counts = flat.documents.select(
+        claimed="total_pages",
+        stated=_largest(stated, "page_num", len(flat)),
+        given=_largest(pages, "page_num", len(flat)),
+        covered=_largest(flat.segments, "end_page", len(flat)),
+    )
+    # A classification that counts more pages than were given saw pages that we have not. Where nothing states a count,
+    # so did one whose segments run on past the last.
+    implied = pl.when(pl.col("claimed").is_null(), pl.col("stated").is_null(), pl.col("given").is_not_null())
+    counts = counts.select(
+        total_pages=pl.max_horizontal("claimed", "stated", "given", implied.then("covered")),
+        last_page_given=pl.max_horizontal("stated", "given"),
+    )
     return replace(
         flat,
-        documents=flat.documents.with_columns(total_pages=pl.coalesce(counted, "total_pages"), no_text_because=because),
+        documents=flat.documents.with_columns(*counts, no_text_because=because),
         pages=pages.drop("record"),
         faults=pl.concat([flat.faults, faults], how="diagonal"),
     )
+
+
+def _largest(rows: pl.DataFrame, column: str, documents: int) -> pl.Series:
+    largest = rows.group_by("doc").agg(pl.max(column))
+    return pl.repeat(None, documents, dtype=pl.Int64, eager=True).scatter(largest["doc"], largest[column])
 
 
 def _pages(rows: Rows, docs: pl.Series) -> pl.DataFrame:
     numbers = rows.whole("page_num")
     rows.note(numbers < 1, "page_num", "is below 1, but pages are numbered from 1")
     rows.note(numbers > MOST_PAGES, "page_num", f"is over the limit of {MOST_PAGES:,} pages")
-    text = rows.text("text").fill_null("")
-    return pl.DataFrame({"doc": docs.gather(rows.record), "page_num": numbers, "text": text, "record": rows.record})
+    content = {"text": rows.text("text").fill_null(""), "image_share": rows.number("image_share")}
+    return pl.DataFrame({"doc": docs.gather(rows.record), "page_num": numbers, **content, "record": rows.record})
 
 
 def _once_each(pages: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

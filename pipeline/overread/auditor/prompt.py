@@ -86,7 +86,7 @@ def dossiers(flat: Flat, chosen: np.ndarray) -> list[Dossier]:
 
     pages = (
         flat.segments.select("doc", "segment", "start_page", "end_page")
-        .join(flat.pages.filter(is_chosen, pl.col("text").str.contains(r"\S")), on="doc")
+        .join(flat.pages.filter(is_chosen, legibility="read"), on="doc")
         .filter(pl.col("page_num").is_between("start_page", "end_page"))
         .sort("segment", "page_num")
         .group_by("segment")

@@ -25,6 +25,7 @@ class Repair:
     column: str
     value: Callable[[Policy], pl.Expr]
     among: pl.Expr = pl.lit(True)  # noqa: RUF009 (immutable)
+    goes_too_far: Callable[[Policy], pl.Expr] = lambda _: pl.lit(False)  # of a row whose value would become `new`
 
 
 def _copy(column: str) -> Callable[[Policy], pl.Expr]:
@@ -49,17 +50,32 @@ def _sorted_position(_: Policy) -> pl.Expr:
     return pl.col("start_page").rank("ordinal").over("doc").cast(pl.Int32)
 
 
+def _hides_share(policy: Policy) -> pl.Expr:
+    """A share that is far off, or that only one part of the classification knows of, may be a missed report."""
+    old, new = pl.col("share"), pl.col("new")
+    is_far = (new - old).abs().round(PLACES) > policy.repair_share_max
+    is_erased = (new == 0) & (old > policy.share_sum_tolerance)
+    is_of_absent_type = (pl.col("presence_level") == "NO_EVIDENCE") & (old > policy.absent_share_max)
+    return is_far | is_erased | is_of_absent_type
+
+
+def _hides_confidence(policy: Policy) -> pl.Expr:
+    return (pl.col("confidence") - pl.col("new")).round(PLACES) > policy.repair_confidence_max
+
+
 _IN_MIXTURE = pl.col("segment").is_null()
+_IS_MISPLACED = pl.col("found_page").is_not_null() & pl.col("found_in_segment")
+_TOO_FAR = ". This is a disagreement and not a slip, so it was not repaired"
 
 REPAIRS = {
     "page_count": Repair("segments", "segment", "segment_page_count", _copy("page_span")),
     "embedded_types": Repair("segments", "segment", "embedded_types", _embedded),
-    "segment_share_sum": Repair("entries", "segment", "share", _share("rescaled_share")),
-    "mixture_share_sum": Repair("entries", "doc", "share", _share("rescaled_share"), _IN_MIXTURE),
-    "overall_share": Repair("entries", "doc", "share", _share("weighted_share"), _IN_MIXTURE),
-    "confidence_cap": Repair("entries", "entry", "confidence", _cap),
-    "embedded_confidence_cap": Repair("entries", "entry", "confidence", _cap),
-    "snippet_wrong_page": Repair("evidence", "evidence", "page", _copy("found_page")),
+    "segment_share_sum": Repair("entries", "segment", "share", _share("rescaled_share"), goes_too_far=_hides_share),
+    "mixture_share_sum": Repair("entries", "doc", "share", _share("rescaled_share"), _IN_MIXTURE, _hides_share),
+    "overall_share": Repair("entries", "doc", "share", _share("weighted_share"), _IN_MIXTURE, _hides_share),
+    "confidence_cap": Repair("entries", "entry", "confidence", _cap, goes_too_far=_hides_confidence),
+    "embedded_confidence_cap": Repair("entries", "entry", "confidence", _cap, goes_too_far=_hides_confidence),
+    "snippet_wrong_page": Repair("evidence", "doc", "page", _copy("found_page"), _IS_MISPLACED),
     "segment_order": Repair("segments", "doc", "segment_position", _sorted_position),  # last: places use positions
 }
 
@@ -78,21 +94,26 @@ def repair(
 
     # The copy's rows are renumbered, but its derived columns still hold the numbers that the findings refer to.
     copy = _remembering_rows(flat).only(chosen)
-    logs = [LOG.to_frame()]
+    logs = [LOG.to_frame().with_columns(too_far=pl.lit(False))]
     for rule, mend in REPAIRS.items():
         if len(rows := findings.filter(rule=rule)["repair_row"]):
             copy, log = _apply(copy, mend, rows, policy)
-            logs.append(log.with_columns(rule=pl.lit(rule)).select(LOG.names()))
+            logs.append(log.with_columns(rule=pl.lit(rule)).select(*LOG.names(), "too_far"))
     copy = derive(_forgetting_rows(copy), policy)
 
     remaining = judge(copy, rules, policy)
     remaining = remaining.with_columns(doc=pl.Series(chosen).arg_true().cast(pl.Int32).gather(remaining["doc"]))
-    kept = pl.Series(chosen & ~flat.mask(remaining.filter(serious)["doc"]))
+    log = pl.concat(logs)
+    refused = log.filter("too_far").select("doc", "rule", "too_far").unique()
+    kept = pl.Series(chosen & ~flat.mask(remaining.filter(serious)["doc"]) & ~flat.mask(refused["doc"]))
     is_kept = pl.lit(kept).gather(pl.col("doc"))
     persists = remaining.select("doc", "rule", "segment_index", persists=True).unique()
     findings = findings.join(persists, on=["doc", "rule", "segment_index"], how="left", nulls_equal=True)
-    findings = findings.with_columns(repaired=is_kept & fixable & pl.col("persists").is_null()).drop("persists")
-    return findings, pl.concat(logs).filter(is_kept)
+    findings = findings.join(refused, on=["doc", "rule"], how="left").with_columns(
+        repaired=is_kept & fixable & pl.col("persists").is_null(),
+        message=pl.when("too_far").then(pl.col("message") + _TOO_FAR).otherwise("message"),
+    )
+    return findings.drop("persists", "too_far"), log.filter(is_kept).drop("too_far")
 
 
 def _remembering_rows(flat: Flat) -> Flat:
@@ -111,7 +132,7 @@ def _forgetting_rows(flat: Flat) -> Flat:
     return replace(flat, **tables | {"evidence": tables["evidence"].drop("entry_position")})
 
 
-_KEYS = ("doc", "segment", "entry", "evidence")
+_KEYS = ("doc", "segment", "entry")
 
 
 def _apply(flat: Flat, mend: Repair, rows: pl.Series, policy: Policy) -> tuple[Flat, pl.DataFrame]:
@@ -119,7 +140,13 @@ def _apply(flat: Flat, mend: Repair, rows: pl.Series, policy: Policy) -> tuple[F
     is_meant = pl.col(f"was_{mend.key}").is_in(rows.implode()) & mend.among
     table = getattr(flat, mend.table).with_columns(new=pl.when(is_meant).then(mend.value(policy)).otherwise(old))
     changed = table.filter(old != new)
-    log = changed.select(doc="was_doc", place=_place(mend), old_value=_json(mend, old), new_value=_json(mend, new))
+    log = changed.select(
+        doc="was_doc",
+        place=_place(mend),
+        old_value=_json(mend, old),
+        new_value=_json(mend, new),
+        too_far=mend.goes_too_far(policy),
+    )
     return replace(flat, **{mend.table: table.with_columns(new.alias(mend.column)).drop("new")}), log
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from overread.auditor.derive import PLACES
 from overread.auditor.flat import Flat
 from overread.auditor.labels import TYPE
-from overread.auditor.text.describe import EVIDENCE_COLUMNS, SEGMENT_COLUMNS
+from overread.auditor.text.describe import DOCUMENT_COLUMNS, EVIDENCE_COLUMNS, SEGMENT_COLUMNS
 from overread.inputs.form import KEPT
 from overread.store.schema import SCHEMAS
 
@@ -21,14 +21,14 @@ _ENTRY = "document_type presence_level confidence"
 # What rules can read besides doc_id. Users' rules rely on these names, and docs/rules.md explains them.
 RULE_TABLES = {
     "documents": "doc dominant_type_overall number_of_segments total_pages vendor_signals "
-    f"segments_listed expected_dominant_type {_LISTING}",
+    f"segments_listed expected_dominant_type last_page_given {_LISTING} {' '.join(DOCUMENT_COLUMNS)}",
     "segments": "doc segment segment_index segment_position start_page end_page segment_page_count dominant_type "
     f"total_pages no_text_because page_span is_tiled listed_embedded_types {_LISTING} {' '.join(SEGMENT_COLUMNS)}",
     "entries": f"entry segment_index {_ENTRY} share type_is_primary has_snippet has_specific_snippet",
     "composition": f"segment_index {_ENTRY} segment_share",
     "mixture": f"doc {_ENTRY} overall_share strongest_presence weighted_share share_gap has_segments",
-    "evidence": "evidence entry segment_index document_type evidence_position page snippet anchors_found total_pages "
-    f"anchor_count has_generic_anchor is_blank is_vague is_header is_too_long {' '.join(EVIDENCE_COLUMNS)}",
+    "evidence": "doc evidence entry segment_index document_type evidence_position page snippet anchors_found "
+    "total_pages anchor_count has_generic_anchor is_blank is_vague is_header is_too_long " + " ".join(EVIDENCE_COLUMNS),
     "pages": "page_num text",
     "kept": "name value",
     "faults": "kind field problem label source source_line source_row",

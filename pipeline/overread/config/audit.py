@@ -14,6 +14,10 @@ class Policy(Section):
     mention_share_aim: Fraction = 0.10
     mention_confidence_max: Fraction = 0.59
     embedded_confidence_max: Fraction = 0.89
+    absent_share_max: Fraction = 0.10
+    primary_confidence_min: Fraction = 0.5
+    repair_share_max: Fraction = 0.2
+    repair_confidence_max: Fraction = 0.3
     embedded_weight: Fraction = 0.6
     dominance_margin: Fraction = 0.10
     snippet_words_max: int = Field(default=30, gt=0, le=500)

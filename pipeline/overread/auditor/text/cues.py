@@ -10,7 +10,7 @@ import polars as pl
 
 from overread.auditor.derive import labelled, scatter
 from overread.auditor.labels import GENOMIC, OTHER, PATHOLOGY, TYPE, TYPES
-from overread.auditor.text.book import Book, spread
+from overread.auditor.text.page_index import PageIndex, spread
 from overread.auditor.text.vocabulary import FORM, GROUPS, SEPARATORS, Scan, Vocabulary
 from overread.config import Policy
 
@@ -19,24 +19,25 @@ TERMS_WORTH_AT_MOST = 2.5  # subject matter alone never makes a type plain
 MINOR_CUES_WORTH_AT_MOST = 2.0
 LEAD_WORTH = 1.5
 CUES_NAMED = 4
+LEAST_RECOGNISED = 2.0  # one heading, or two phrases
 
 _GENOMIC, _PATHOLOGY, _OTHER, _FORM = map(GROUPS.index, (GENOMIC, PATHOLOGY, OTHER, FORM))
 
 
-def describe_segments(segments: pl.DataFrame, book: Book, vocabulary: Vocabulary, policy: Policy) -> pl.DataFrame:
-    first, end = book.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
-    has_text = end > first
+def describe_segments(segments: pl.DataFrame, index: PageIndex, vocabulary: Vocabulary, policy: Policy) -> pl.DataFrame:
+    first, end = index.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+    has_text, is_read = end > first, (end > first) & segments["unread_page"].is_null().to_numpy()
     label = segments["dominant_type"].to_physical().to_numpy()
     every = np.arange(len(segments))
     is_claimed = (segments["present_types"].to_physical().to_numpy() >> np.arange(len(TYPES))[:, None]) & 1 == 1
     is_claimed[label, every] = True
 
-    openings = book.text.gather(first[has_text]).str.head(OPENING_CHARACTERS)
+    openings = index.text.gather(first[has_text]).str.head(OPENING_CHARACTERS)
     cues = _cues(openings, "line_headings", vocabulary).collect()
     cues = cues.with_columns(segment=pl.Series(every[has_text]).gather(cues["text"]))
     is_settled = _is_confirmed(_Scores(cues, len(segments)), is_claimed, label, policy.text_settled_score)
 
-    cues = _cues_in_full(np.where(is_settled, 0, end - first), first, book, vocabulary)
+    cues = _cues_in_full(np.where(is_settled, 0, end - first), first, index, vocabulary)
     scores = _Scores(cues, len(segments))
     # A type that is declared as embedded is no rival, unless the label has next to no structure of its own.
     is_grounded = (scores.structure[label, every] >= policy.text_structure_min) | (label == _OTHER)
@@ -45,12 +46,14 @@ def describe_segments(segments: pl.DataFrame, book: Book, vocabulary: Vocabulary
     rival = rivals.argmax(axis=0)
 
     def unless_settled(values: np.ndarray) -> pl.Series:
-        return pl.Series(np.where(has_text & ~is_settled, values, np.nan), nan_to_null=True)
+        """Null also where pages are unread, since what is on them may bear the label out."""
+        return pl.Series(np.where(is_read & ~is_settled, values, np.nan), nan_to_null=True)
 
     seen = _seen(cues, len(segments))
     return segments.with_columns(
         has_text=has_text,
-        is_confirmed=is_settled | _is_confirmed(scores, is_claimed, label, policy.text_confirmed_score),
+        is_confirmed=is_read & (is_settled | _is_confirmed(scores, is_claimed, label, policy.text_confirmed_score)),
+        is_recognised=is_settled | (scores.structure.max(axis=0) >= LEAST_RECOGNISED),
         label_score=unless_settled(scores.total[label, every]),
         rival_type=labelled(rival, TYPE),
         rival_score=unless_settled(rivals[rival, every]),
@@ -105,11 +108,11 @@ def _is_confirmed(scores: _Scores, is_claimed: np.ndarray, label: np.ndarray, le
     return np.asarray(np.where(is_claimed, structure >= least, 2 * total < own).all(axis=0))
 
 
-def _cues_in_full(counts: np.ndarray, first: np.ndarray, book: Book, vocabulary: Vocabulary) -> pl.DataFrame:
+def _cues_in_full(counts: np.ndarray, first: np.ndarray, index: PageIndex, vocabulary: Vocabulary) -> pl.DataFrame:
     owners, rows = spread(first, counts)
     distinct, texts = np.unique(rows, return_inverse=True)
-    members = pl.DataFrame({"segment": owners, "text": pl.Series(texts, dtype=pl.UInt32), "page": book.numbers[rows]})
-    pages = book.text.gather(distinct).str.replace_all(r"([a-z]{2})([A-Z][a-z])", "$1 $2")  # extraction glues lines
+    members = pl.DataFrame({"segment": owners, "text": pl.Series(texts, dtype=pl.UInt32), "page": index.numbers[rows]})
+    pages = index.text.gather(distinct).str.replace_all(r"([a-z]{2})([A-Z][a-z])", "$1 $2")  # extraction glues lines
     scans = pl.concat(_cues(pages, scan, vocabulary) for scan in vocabulary.regexes)
     return scans.join(members.lazy(), on="text").collect()
 

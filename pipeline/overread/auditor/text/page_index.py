@@ -3,17 +3,15 @@
 import numpy as np
 import polars as pl
 
-from overread.auditor.flat import Flat
 from overread.auditor.page_files import MOST_PAGES
 
 NOT_THERE = -1
 
 
-class Book:
-    """Holds only the pages that have text, in order, so a document or a segment is a range of rows."""
+class PageIndex:
+    """The pages are in order, so a document or a segment is a range of rows."""
 
-    def __init__(self, flat: Flat) -> None:
-        pages = flat.pages.filter(pl.col("text").str.contains(r"\S"))
+    def __init__(self, pages: pl.DataFrame) -> None:
         self.text, self.numbers = pages["text"], pages["page_num"].to_numpy()
         self._keys = _key(pages["doc"].to_numpy(), self.numbers)
 
@@ -28,6 +26,11 @@ class Book:
 
     def whole(self, docs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.rows(docs, np.array(1), np.array(MOST_PAGES))
+
+    def each(self, rows: pl.Series, change: pl.Expr) -> pl.Series:
+        """An expression of `text` for these rows, worked out once for each page however often it is named."""
+        distinct, copies = np.unique(rows.to_numpy(), return_inverse=True)
+        return self.text.gather(distinct).to_frame().select(change).to_series().gather(copies)
 
 
 def spread(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
