@@ -58,9 +58,9 @@ def spoiled(rng, record):
 
 
 @settings(max_examples=150)
-@given(st.lists(VALUES, min_size=1, max_size=6), st.sampled_from([None, 0, 2]), st.integers(16, 64))
+@given(st.lists(VALUES, min_size=1, max_size=6), st.sampled_from([None, 0, 2]), st.integers(1, 64))
 def test_an_array_is_cut_into_its_elements(elements, indent, block):
-    with tempfile.TemporaryDirectory() as folder, patch.object(json_split, "BLOCK_BYTES", block):
+    with tempfile.TemporaryDirectory() as folder, patch.object(json_split, "PIECE_BYTES", block):
         Path(folder, "in.json").write_text(json.dumps(elements, indent=indent))
         texts = json_split.split(find([folder], {".json"}).files[0])
         assert [json.loads(text) for each in texts for text in each.records.to_pylist()] == elements

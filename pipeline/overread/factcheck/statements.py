@@ -17,8 +17,9 @@ import pyarrow as pa
 from overread.errors import InputError
 from overread.factcheck.columns import first_filled
 from overread.inputs import columnar, json_decode, reader, sheets
-from overread.inputs.files import File, find
+from overread.inputs.files import File, find, note_empty
 from overread.inputs.form import AFTER_FIELD, ID, KEPT, PROBLEM, TEXT, Form
+from overread.inputs.json_split import PIECE_BYTES
 from overread.inputs.shelf import Shelf
 
 SUFFIXES = {".txt", *reader.SUFFIXES, *sheets.SUFFIXES}
@@ -55,7 +56,7 @@ class Statements:
 def read_statements(given: reader.Input, avoid: list[Path]) -> Statements:
     """`given` is paths and frames, or a list of mappings."""
     parts = list(given) if isinstance(given, list | tuple) else [given]
-    notes = []
+    notes: list[str] = []
     if parts and all(isinstance(part, Mapping) for part in parts):
         tables = [_standard(_decoded(parts), None)]
     else:
@@ -64,9 +65,9 @@ def read_statements(given: reader.Input, avoid: list[Path]) -> Statements:
         if not parts or len(frames) + len(paths) < len(parts):
             raise InputError("statements must be paths or frames, or a list of mappings such as {'statement': ...}")
         listing = find(paths, SUFFIXES, avoid)
-        if passed := listing.passed_over:
-            notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
-        tables = [_standard(rows, file) for file in listing.files for rows in _read_file(file)]
+        read = {file.path: [_standard(rows, file) for rows in _read_file(file) if len(rows)] for file in listing.files}
+        notes = listing.notes + note_empty([path for path, chunks in read.items() if not chunks])
+        tables = [rows for chunks in read.values() for rows in chunks]
         tables += [_standard(rows, None) for frame in frames for rows in _read_records(frame)]
     if not sum(map(len, tables)):
         raise InputError(f"{parts[0]}: no statements in it, the input is empty")
@@ -77,19 +78,29 @@ def read_statements(given: reader.Input, avoid: list[Path]) -> Statements:
 
 
 def _read_file(file: File) -> Iterator[pl.DataFrame]:
+    if not file.size:
+        return
     if file.suffix in sheets.SUFFIXES:
         for rows in sheets.read(file, _TEXTS):
             yield rows.rename(lambda name: name if name in (sheets.ROW, PROBLEM) else KEPT + name)
     elif file.suffix == ".txt":
-        with sheets.open_text(file) as text:
-            lines = pl.DataFrame({"statement": text.read().split("\n")}).with_row_index(_LINE, 1)
-        yield lines.filter(pl.col("statement").str.strip_chars() != "")
+        yield from _read_lines(file)
     elif file.suffix == ".json" and (keyed := _keyed_by_pmid(file)):
         yield _decoded(list(keyed.values())).with_columns(
             pl.Series(name, list(keyed)) for name in ("id", f"{KEPT}pmid")
         )
     else:
         yield from _read_records(file)
+
+
+def _read_lines(file: File) -> Iterator[pl.DataFrame]:
+    first = 1
+    with sheets.open_text(file) as text:
+        while piece := text.read(PIECE_BYTES) + text.readline():
+            if not piece.isspace():
+                lines = pl.DataFrame({"statement": piece.split("\n")}).with_row_index(_LINE, first)
+                yield lines.filter(pl.col("statement").str.strip_chars() != "")
+            first += piece.count("\n")
 
 
 def _keyed_by_pmid(file: File) -> dict[str, Any] | None:
@@ -106,7 +117,12 @@ def _keyed_by_pmid(file: File) -> dict[str, Any] | None:
 
 def _read_records(source: Any) -> Iterator[pl.DataFrame]:
     records = reader.Reader(STATEMENTS, [source], Shelf(None))
-    places = records.survey(1).select(pl.col("line").alias(_LINE), pl.col("row").alias(sheets.ROW))
+    try:
+        places = records.survey(1).select(pl.col("line").alias(_LINE), pl.col("row").alias(sheets.ROW))
+    except reader.EmptyInputError:
+        if isinstance(source, File):
+            return  # others may have statements
+        raise
     for table in records.stream(np.ones(len(places), bool)):
         yield pl.DataFrame(table).hstack(places[: len(table)])
         places = places[len(table) :]

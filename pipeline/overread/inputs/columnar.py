@@ -1,4 +1,4 @@
-"""Records that are columns already: Parquet files and frames."""
+"""Records that are columns already: Parquet files, Delta tables and frames."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +11,10 @@ import pyarrow.parquet as pq
 
 from overread.errors import InputError, first_line
 from overread.inputs import json_decode
+from overread.inputs.delta import Snapshot
 from overread.inputs.files import File
 from overread.inputs.form import ID, KEPT, Form
+from overread.inputs.wrapped_lists import with_plain_lists
 
 CHUNK_BYTES = 24 << 20
 _LIST_PLUMBING = {"list", "element", "item", "array", "bag", "array_element", "l"}
@@ -41,7 +43,8 @@ class Parquet:
         """All that the form needs, or `only` these top-level fields."""
         paths = list(self.leaves.values())
         if only is not None:
-            paths = [path for path in paths if path.lower().removeprefix(f"{self.form.wrapper}.") in only] or paths[:1]
+            inner = f"{self.form.wrapper}."
+            paths = [p for p in paths if p.lower().removeprefix(inner) in only or KEPT + p in only] or paths[:1]
         labels = [path for path in paths if self.form.labels.intersection(path.split("."))]
         rows = max(1, int(CHUNK_BYTES / self.sizes.max(initial=1))) if only is None else 1 << 18
         with self._opened(metadata=self.metadata, read_dictionary=labels) as parquet:
@@ -85,6 +88,12 @@ def frame_chunks(frame: Any, form: Form) -> Iterator[pa.Table]:
         yield conform(table.slice(start, rows), form)
 
 
+def table_chunks(table: Snapshot, form: Form) -> Iterator[pa.Table]:
+    for rows in table.read():
+        ensure_kind(rows.schema, form, table.root)
+        yield conform(rows, form)
+
+
 def ensure_kind(schema: pa.Schema, form: Form, place: str) -> None:
     if form.telltales.isdisjoint(name.lower() for name in schema.names) and schema.names:
         raise InputError(f"{place}: does not hold {form.noun} (no column {' or '.join(sorted(form.telltales))})")
@@ -94,7 +103,7 @@ def conform(table: pa.Table, form: Form) -> pa.Table:
     """Name the columns as decoded JSON has them, and lift a wrapped record's fields to the top."""
     columns: dict[str, pa.ChunkedArray] = {}
     wrapped = None
-    for name, values in zip(table.column_names, table.columns, strict=True):
+    for name, values in zip(table.column_names, with_plain_lists(table).columns, strict=True):
         if name.lower() == form.wrapper:
             wrapped = values
         elif name.lower() in form.shape:

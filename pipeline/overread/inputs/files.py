@@ -3,17 +3,20 @@
 import glob
 import os
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from overread.errors import InputError
-from overread.inputs import remote
+from overread.inputs import delta, remote
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+EMPTY_FILES_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,11 @@ class File:
     named: bool  # given by its own path, and not found in a folder or by a pattern
     partitions: dict[str, str | None] = field(default_factory=dict)
     is_settled: bool = True  # false if it could yet change and keep its version
+    table: delta.Snapshot | None = None  # a Delta table stands as one Parquet file, whatever files it has today
 
     @property
     def suffix(self) -> str:
-        return _unzipped(self.path).suffix.lower()
+        return ".parquet" if self.table else _unzipped(self.path).suffix.lower()
 
     @property
     def stem(self) -> str:
@@ -51,6 +55,8 @@ class File:
         return storage.open_input_file(path)
 
     def ensure_unchanged(self) -> None:
+        if self.table:
+            return
         now = _find_remote(self.path)[0] if remote.is_remote(self.path) else _describe(Path(self.path), self.named)
         if now.version != self.version:
             raise InputError(f"{self.path} changed while it was being read; run again when it is complete")
@@ -61,6 +67,16 @@ class Listing:
     files: list[File]
     passed_over: list[str]  # found, but of no readable format
 
+    @property
+    def notes(self) -> list[str]:
+        passed = self.passed_over
+        return [f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}"] if passed else []
+
+
+def note_empty(paths: list[str]) -> list[str]:
+    more = f" and {len(paths) - EMPTY_FILES_NAMED:,} more" * (len(paths) > EMPTY_FILES_NAMED)
+    return [f"{len(paths):,} file(s) are empty: {', '.join(paths[:EMPTY_FILES_NAMED])}{more}"] if paths else []
+
 
 def find(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], avoid: Collection[Path] = ()) -> Listing:
     """Each file once, in the order given. Folders and patterns do not reach into `avoid`."""
@@ -68,12 +84,14 @@ def find(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], avo
     passed_over: list[str] = []
     expected = ", ".join(sorted(suffixes))
     shunned = tuple(f"{os.path.abspath(path)}{os.sep}" for path in avoid)  # noqa: PTH100
+    folders: set[str] = set()
     for given in paths:
         if remote.is_remote(str(given)):
             found = _find_remote(str(given))
         else:
             path = Path(given).expanduser()
             is_file = path.is_file()
+            folders |= {os.path.abspath(path)} if path.is_dir() else set()  # noqa: PTH100
             found = [_describe(match, is_file) for match in _expand(path)]
         named = any(file.named for file in found)
         found = [file for file in found if named or not f"{file.path}{os.sep}".startswith(shunned)]
@@ -81,9 +99,39 @@ def find(paths: Iterable[str | os.PathLike[str]], suffixes: Collection[str], avo
         if not readable:
             problem = "not a kind of file that can be read here" if named else "no file to read"
             raise InputError(f"{given}: {problem} (expected {expected})")
-        passed_over += [file.path for file in found if file.suffix not in suffixes]
+        passed_over += [f.path for f in found if f.suffix not in suffixes and f"/{delta.LOG}/" not in f.path]
         files |= {file.path: file for file in readable}
-    return Listing(list(files.values()), passed_over)
+    return Listing(_with_whole_tables(files.values(), folders), passed_over)
+
+
+def _with_whole_tables(files: Iterable[File], given_folders: set[str]) -> list[File]:
+    """Put each Delta table, or each folder of one that was given, in the place of its files."""
+
+    @cache
+    def table_around(folder: PurePath) -> str | None:
+        if Path(folder, delta.LOG).is_dir():
+            return str(folder)
+        if any(Path(folder, "metadata").glob("*.metadata.json*")):
+            raise InputError(f"{folder}: an Iceberg table cannot be read here; save its rows as Parquet")
+        return None if folder == folder.parent else table_around(folder.parent)
+
+    groups: defaultdict[tuple[str, str | None], list[File]] = defaultdict(list)
+    for file in files:
+        is_table_kind = file.suffix == ".parquet" or f"/{delta.LOG}/" in file.path or ".metadata.json" in file.path
+        root = table_around(PurePath(file.path).parent) if is_table_kind and not remote.is_remote(file.path) else None
+        if root is None:
+            groups[file.path, None].append(file)
+        else:
+            given = (each for each in given_folders if each.startswith(root) and file.path.startswith(f"{each}/"))
+            groups[min(given, default=root), root].append(file)
+    return [_as_table(path, root, found) if root else found[0] for (path, root), found in groups.items()]
+
+
+def _as_table(path: str, root: str, found: list[File]) -> File:
+    is_whole = any(file.path.startswith(f"{root}/{delta.LOG}/") for file in found)
+    table = delta.Snapshot.latest(root, None if is_whole else frozenset(file.path for file in found))
+    size = sum(file.size for file in found)
+    return File(path, size, table.version, False, _partitions(PurePath(root, delta.LOG)), table=table)
 
 
 def _expand(path: Path) -> Iterator[Path]:
@@ -111,7 +159,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _is_marker(name: str) -> bool:
-    """Hidden files, and what Spark, Hive and Delta leave beside data."""
+    """Hidden files, and what Spark and Hive leave beside data."""
     return name.startswith((".", "_SUCCESS", "_temporary", "_metadata", "_common_metadata", "_committed", "_started"))
 
 
@@ -149,7 +197,7 @@ def _partitions(path: PurePath) -> dict[str, str | None]:
 
 
 def exists(path: str) -> bool:
-    return bool(remote.objects(path)) if remote.is_remote(path) else Path(path).is_absolute() and Path(path).is_file()
+    return bool(remote.objects(path)) if remote.is_remote(path) else Path(path).is_absolute() and Path(path).exists()
 
 
 def _unzipped(path: str) -> PurePath:

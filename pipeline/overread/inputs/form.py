@@ -22,7 +22,7 @@ class Form:
     noun: str  # for messages: "classifications"
     shape: Mapping[str, Any]  # fields as DuckDB's from_json takes them: TEXT, [element] or {fields}
     telltales: frozenset[str]  # a record with none of these top-level fields is of another kind
-    surveyed: tuple[str, ...]  # the fields needed to plan batches
+    surveyed: tuple[str, ...]  # the fields and kept columns needed to plan batches
     labels: frozenset[str] = frozenset()  # fields with few distinct values
     prose: frozenset[str] = frozenset()  # fields that only a JSON string can fill
     wrapper: str | None = None  # a key under which the record may sit, as an object or as JSON text
@@ -42,7 +42,8 @@ class Form:
         return replace(self, wrapper=None, unread=self.unread | {self.wrapper or ""})
 
     def keeps(self, name: str) -> bool:
-        return self.keeps_scalars and name not in self.shape and name not in self.unread and name != self.wrapper
+        is_wanted = self.keeps_scalars or KEPT + name in self.surveyed
+        return is_wanted and name not in self.shape and name not in self.unread and name != self.wrapper
 
 
 def _walk(shape: Any) -> Iterator[tuple[str, Any]]:

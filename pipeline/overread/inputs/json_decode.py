@@ -55,6 +55,16 @@ def unwrap(outer: pa.Table, wrapped: pa.Array, form: Form) -> pa.Table:
     return pa.table(columns)
 
 
+def without_key(records: pl.Series, key: str) -> pl.Series:
+    """JSON objects without one top-level key. Those that do not mention it are left as they were written."""
+    rows = records.str.contains(f'"{key}"', literal=True).arg_true()
+    if rows.is_empty():
+        return records
+    removal = engine.literal(json.dumps({key: None}))
+    texts = records.gather(rows).to_arrow().cast(pa.large_binary())
+    return records.clone().scatter(rows, pl.Series(_each(texts, f"json_merge_patch(decode(raw), {removal})::varchar")))
+
+
 def _each(texts: pa.Array, expression: str) -> pa.Array:
     """A SQL expression of `raw`, for each of the texts."""
     database, slot, statements = _parser(threading.get_ident())

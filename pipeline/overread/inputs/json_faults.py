@@ -1,9 +1,10 @@
-"""What DuckDB's parser lets pass in silence: a list or a text of the wrong kind, `true` as 1, and a repeated key.
+"""What DuckDB's parser lets pass: a trailing comma, a list or a text of the wrong kind, `true` as 1, a repeated key.
 
 Cheap tests over whole columns pick out the few records where that may have happened, and only those are parsed again.
 """
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -18,6 +19,10 @@ from overread.inputs.json_split import depth
 
 MOST_DEPTH = 100
 
+# DuckDB departs from JSON in these two ways only. Python's parser then allows NaN and Infinity, as Python writes them.
+_TRAILING_COMMA = r",[ \t\r\n]*[\]}]"
+_NOT_FINITE = r"(?i-u:nan|inf|infinity)[ \t\r\n]*[,\]}]"
+
 
 class _Ambiguous:
     """Stands for the differing values of a repeated key."""
@@ -26,7 +31,7 @@ class _Ambiguous:
 def hidden_faults(texts: pa.Array, decoded: pa.StructArray, form: Form) -> pa.Array:
     """For each text, its first such fault."""
     records, (containers, numbers) = pl.Series(texts), _suspicious(form)
-    suspects = records.str.contains(containers)
+    suspects = records.str.contains(containers) | records.str.contains(f"{_TRAILING_COMMA}|{_NOT_FINITE}")
     if records.str.contains("true|false").any():
         suspects |= records.str.contains(numbers)
     faults: list[str | None] = [None] * len(texts)
@@ -95,9 +100,10 @@ def _first_fault(text: str, form: Form, for_repeats_only: bool) -> str | None:
         return record
 
     try:
-        record = json.loads(text, parse_constant=lambda _: None, object_pairs_hook=noting_repeats)
-    except ValueError:  # DuckDB also takes a trailing comma, which changes no value
-        return None
+        # NaN would differ from itself, and any number serves to check a value's kind.
+        record = json.loads(text, parse_constant=lambda _: math.inf, object_pairs_hook=noting_repeats)
+    except ValueError:
+        return diagnosis(text.encode())
     if isinstance(record.get(form.wrapper), _Ambiguous):
         return f"{form.wrapper}{AFTER_FIELD}is given twice, with different values"
     return next(_faults(record, form.shape, "", form), None) if repeats or not for_repeats_only else None

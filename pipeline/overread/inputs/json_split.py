@@ -4,8 +4,10 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ import pyarrow.compute as pc
 from overread.errors import InputError
 from overread.inputs.files import File
 
-BLOCK_BYTES = 24 << 20
+HEAD_BYTES = 24 << 20  # what the layout is judged by
+PIECE_BYTES = 1 << 20  # cut at a time, since each line end or bracket in it takes tens of bytes to track
 MOST_RECORD_BYTES = 128 << 20
 
 _WHOLE_OBJECT_LINE = re.compile(rb"^\{.*\}[ \t\r]*$", re.MULTILINE)
@@ -34,33 +37,81 @@ class Texts:
     lines: np.ndarray  # where each record starts, from 1
 
 
+@dataclass
+class _Nesting:
+    """How far inside strings and brackets the text so far has come."""
+
+    depth: int = 0
+    is_in_string: bool = False
+    is_escaping: bool = False
+
+    def follow(self, piece: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The next piece's brackets and commas outside strings: their places, their kinds, and the depth after each."""
+        carried = b"\\" * self.is_escaping
+        unescaped = (carried + piece).replace(b"\\\\", b"__").replace(b'\\"', b"__")[len(carried) :]
+        every = np.frombuffer(unescaped.translate(_MARK_OF_BYTE), np.uint8)
+        places = np.flatnonzero(every != 0)
+        marks = every[places]
+        quotes = marks == _QUOTE
+        in_string = np.logical_xor.accumulate(quotes) ^ self.is_in_string
+        outside = np.flatnonzero(~(in_string | quotes))
+        places, marks = places[outside], marks[outside]
+        depths = self.depth + np.cumsum((marks == _OPEN).astype(np.int8) - (marks == _CLOSE), dtype=np.int64)
+
+        self.is_escaping = unescaped.endswith(b"\\")
+        self.is_in_string = bool(in_string[-1]) if len(in_string) else self.is_in_string
+        self.depth = int(depths[-1]) if len(depths) else self.depth
+        return places, marks, depths
+
+
+_Cut = Callable[[bytes, _Nesting], tuple[np.ndarray, bytes]]  # where records end in a piece, and the piece to use
+
+
 def split(file: File) -> Iterator[Texts]:
     with io.BufferedReader(file.open()) as stream:
-        block_bytes = BLOCK_BYTES if file.zipped else min(BLOCK_BYTES, file.size + 1)
-        data = stream.read(block_bytes).removeprefix(codecs.BOM_UTF8)
-        if b"\0" in data[:64]:
+        head = stream.read(HEAD_BYTES if file.zipped else min(HEAD_BYTES, file.size + 1)).removeprefix(codecs.BOM_UTF8)
+        if b"\0" in head[:64]:
             raise InputError(f"{file.path}: not UTF-8 text (UTF-16 or binary); save it as UTF-8")
-        if not stream.peek(1):
-            data = _unfenced(data)
-        ends_lines_with_return = b"\n" not in data and b"\r" in data  # as old Macs did
-        data = data.replace(b"\r", b"\n") if ends_lines_with_return else data
-        cut = _layout(data, file.suffix)
+        if stream.peek(1):
+            rest: Iterable[bytes] = iter(partial(stream.read, PIECE_BYTES), b"")
+        else:
+            head, rest = _unfenced(head), ()
+        if b"\n" not in head and b"\r" in head:  # as old Macs ended lines
+            head, rest = head.replace(b"\r", b"\n"), (piece.replace(b"\r", b"\n") for piece in rest)
+        cut = _layout(head, file.suffix)
         if cut is _cut_array:
-            data = data.replace(b"[", b" ", 1)
-        line = 1
-        while data:
-            ends, cleaned = cut(data)
-            newlines = ends - 1 if cut is _cut_lines else _newlines(data)
-            if not stream.peek(1):
-                ends = np.append(ends, len(data))
-            if np.diff(ends, prepend=0, append=len(data)).max() > MOST_RECORD_BYTES:
-                raise InputError(f"{file.path}: a record at or after line {line} is over {MOST_RECORD_BYTES >> 20} MB")
-            if len((texts := _texts(cleaned, ends, newlines, line)).lines):
-                yield texts
-            used = int(ends[-1]) if len(ends) else 0
-            line += int(np.searchsorted(newlines, used))
-            data = data[used:] + stream.read(block_bytes)
-            data = data.replace(b"\r", b"\n") if ends_lines_with_return else data
+            head = head.replace(b"[", b" ", 1)
+        yield from _records(chain(_pieces(head), rest), cut, file.path)
+
+
+def _records(pieces: Iterable[bytes], cut: _Cut, path: str) -> Iterator[Texts]:
+    nesting, line = _Nesting(), 1
+    begun, begun_at = bytearray(), 1  # a record whose end is yet to come, and its line
+    for piece in pieces:
+        if not begun and piece.isspace():
+            line += piece.count(b"\n")
+            continue
+        ends, piece = cut(piece, nesting)
+        if len(begun) + (ends[0] if len(ends) else len(piece)) > MOST_RECORD_BYTES:
+            raise InputError(f"{path}: a record at or after line {begun_at} is over {MOST_RECORD_BYTES >> 20} MB")
+        newlines = ends - 1 if cut is _cut_lines else _newlines(piece)
+
+        # The spans are those between the ends, and after them one that is still open.
+        indents = pc.find_substring_regex(_spans(piece, np.append(ends, len(piece))), r"\S").to_numpy()
+        is_filled = indents >= 0
+        lines = line + np.searchsorted(newlines, np.append(0, ends) + indents)
+        if begun:
+            is_filled[0], lines[0] = True, begun_at
+        if len(ends):
+            if (is_record := is_filled[:-1]).any():
+                spans = _spans(b"".join([begun, piece]), ends + len(begun))
+                yield Texts(spans if is_record.all() else spans.filter(is_record), lines[:-1][is_record])
+            begun, piece = bytearray(), piece[ends[-1] :]
+        if is_filled[-1]:
+            begun += piece
+        begun_at, line = int(lines[-1]), line + len(newlines)
+    if begun:
+        yield Texts(pa.array([bytes(begun)], pa.large_binary()), np.array([begun_at]))
 
 
 def as_texts(record: dict[str, Any]) -> Texts:
@@ -78,7 +129,7 @@ def _unfenced(data: bytes) -> bytes:
     return b"".join(piece if at % 2 else b"\n" * (piece.count(b"\n") + 1) for at, piece in enumerate(pieces))
 
 
-def _layout(head: bytes, suffix: str) -> Callable[[bytes], tuple[np.ndarray, bytes]]:
+def _layout(head: bytes, suffix: str) -> _Cut:
     """Judged by content first, since arrays get named .jsonl and lines get named .json."""
     has_object_lines = _WHOLE_OBJECT_LINE.search(head) is not None
     if has_object_lines and suffix != ".json" and not head.lstrip().startswith((b"[\n", b"[\r")):
@@ -90,52 +141,37 @@ def _layout(head: bytes, suffix: str) -> Callable[[bytes], tuple[np.ndarray, byt
     return _cut_lines if has_object_lines or suffix != ".json" else _cut_objects
 
 
-def _cut_lines(data: bytes) -> tuple[np.ndarray, bytes]:
-    return _newlines(data) + 1, data
+def _cut_lines(piece: bytes, _: _Nesting) -> tuple[np.ndarray, bytes]:
+    return _newlines(piece) + 1, piece
 
 
-def _cut_objects(data: bytes) -> tuple[np.ndarray, bytes]:
-    places, marks, depths = _structure(data)
-    return places[(marks == _CLOSE) & (depths == 0)] + 1, data
+def _cut_objects(piece: bytes, nesting: _Nesting) -> tuple[np.ndarray, bytes]:
+    places, marks, depths = nesting.follow(piece)
+    return places[(marks == _CLOSE) & (depths == 0)] + 1, piece
 
 
-def _cut_array(data: bytes) -> tuple[np.ndarray, bytes]:
-    """`data` starts inside the array. Its separators are blanked, which leaves each element as JSON of its own."""
-    places, marks, depths = _structure(data)
+def _cut_array(piece: bytes, nesting: _Nesting) -> tuple[np.ndarray, bytes]:
+    """The text starts inside the array. Its separators are blanked, which leaves each element as JSON of its own."""
+    places, marks, depths = nesting.follow(piece)
     separators = places[((marks == _COMMA) & (depths == 0)) | ((marks == _CLOSE) & (depths == -1))]
-    cleaned = np.frombuffer(data, np.uint8).copy()
+    cleaned = np.frombuffer(piece, np.uint8).copy()
     cleaned[separators] = ord(" ")
     return separators + 1, cleaned.tobytes()
 
 
 def depth(data: bytes) -> int:
-    return int(_structure(data)[2].max(initial=0))
+    nesting = _Nesting()
+    return max(int(nesting.follow(piece)[2].max(initial=0)) for piece in _pieces(data))
 
 
-def _structure(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The brackets and commas outside strings: their places, their kinds, and the depth after each."""
-    unescaped = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    every = np.frombuffer(unescaped.translate(_MARK_OF_BYTE), np.uint8)
-    places = np.flatnonzero(every != 0)
-    marks = every[places]
-    quotes = marks == _QUOTE
-    outside = np.flatnonzero(~(np.logical_xor.accumulate(quotes) | quotes))
-    places, marks = places[outside], marks[outside]
-    return places, marks, np.cumsum((marks == _OPEN).astype(np.int8) - (marks == _CLOSE), dtype=np.int32)
+def _pieces(data: bytes) -> Iterator[bytes]:
+    return (data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES))
 
 
-def _newlines(data: bytes) -> np.ndarray:
-    codes, step = np.frombuffer(data, np.uint8), 1 << 18  # in steps that stay in the CPU's cache
-    return np.concatenate(
-        [np.flatnonzero(codes[at : at + step] == ord("\n")) + at for at in range(0, len(codes), step)]
-    )
+def _newlines(piece: bytes) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(piece, np.uint8) == ord("\n"))
 
 
-def _texts(data: bytes, ends: np.ndarray, newlines: np.ndarray, first_line: int) -> Texts:
-    offsets = np.concatenate([[0], ends]).astype(np.int64)
-    records = pa.Array.from_buffers(pa.large_binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-    indents = pc.find_substring_regex(records, r"\S").to_numpy()
-    filled = indents >= 0
-    lines = first_line + np.searchsorted(newlines, offsets[:-1] + indents)[filled]
-    count = len(lines)
-    return Texts(records[:count] if filled[:count].all() else records.filter(filled), lines)
+def _spans(data: bytes, ends: np.ndarray) -> pa.LargeBinaryArray:
+    offsets = np.append(0, ends).astype(np.int64)
+    return pa.Array.from_buffers(pa.large_binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from overread.errors import InputError, first_line
 from overread.inputs import columnar, json_decode, json_split
 from overread.inputs.fields import as_id
-from overread.inputs.files import File, find
+from overread.inputs.files import File, find, note_empty
 from overread.inputs.form import KEPT, RECORD, Form
 from overread.inputs.shelf import Shelf
 from overread.store.cache import Cache
@@ -32,6 +32,11 @@ _PLACES = pl.Schema({"source": pl.Int32, "line": pl.Int64, "size": pl.Int32, "re
 
 _Content: TypeAlias = pa.Table | columnar.Parquet  # decoded records, or a file that is quick to read again
 _LARGEST_PARQUET_REMEMBERED = 16 << 20  # a large file's ids are read as fast from the file itself
+_BLOCK_BYTES = 16 << 20  # of JSON, decoded together
+
+
+class EmptyInputError(InputError):
+    """No source has a record."""
 
 
 @dataclass
@@ -55,10 +60,7 @@ class Reader:
         if not parts or len(frames) + len(paths) < len(parts):
             raise InputError(f"{form.noun} must be a path, a folder, a glob, a frame, or a list of these")
         listing = find(paths, {*SUFFIXES, *form.documents}, avoid)
-        reader = cls(form, [*listing.files, *frames], Shelf(scratch))
-        if passed := listing.passed_over:
-            reader.notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
-        return reader
+        return cls(form, [*listing.files, *frames], Shelf(scratch), listing.notes)
 
     def leave_to(self, other: "Reader") -> None:
         """Give up the files that were only found here and are also the other input's, unless that leaves none."""
@@ -119,10 +121,11 @@ class Reader:
             "source", maintain_order=True
         )
         if records.is_empty():
-            raise InputError(f"{self._place_of_all()}: no {self.form.noun} in it, the input is empty")
+            raise EmptyInputError(f"{self._place_of_all()}: no {self.form.noun} in it, the input is empty")
         self._ensure_kind(records)
         sources = records["source"].to_numpy()
         self._starts = np.cumulative_sum(np.bincount(sources, minlength=len(self.sources)), include_initial=True)
+        self.notes += note_empty(pl.Series(self.names).filter(np.diff(self._starts) == 0).to_list())
         self._held = list(self._with_record_numbers(fresh))
 
         is_worthwhile = [
@@ -173,13 +176,21 @@ class Reader:
             source = numbered[1]
             return isinstance(source, File) and (source.is_json or source.suffix in self.form.documents)
 
-        for as_json, numbered in groupby(((number, self.sources[number]) for number in numbers), is_text):
+        def has_content(numbered: tuple[int, Any]) -> bool:
+            source = numbered[1]
+            return not isinstance(source, File) or source.size > 0 or source.suffix in self.form.documents
+
+        filled = filter(has_content, ((number, self.sources[number]) for number in numbers))
+        for as_json, numbered in groupby(filled, is_text):
             if as_json:
                 yield from (partial(self._survey_json, block) for block in _blocks(numbered, self.form))
                 continue
             for number, source in numbered:
                 if not isinstance(source, File):
                     yield from (partial(self._surveyed, number, t) for t in columnar.frame_chunks(source, self.form))
+                elif source.table:
+                    chunks = columnar.table_chunks(source.table, self.form)
+                    yield from (partial(self._surveyed, number, table) for table in chunks)
                 elif (parquet := columnar.Parquet(source, self.form)).wraps_text:
                     yield from (partial(self._surveyed, number, table) for table in parquet.read())
                 else:
@@ -235,7 +246,7 @@ def _blocks(files: Iterator[tuple[int, File]], form: Form) -> Iterator[list[tupl
             for texts in [json_split.as_texts(read(file))] if read else json_split.split(file):
                 block.append((number, texts))
                 size += texts.records.nbytes
-                if size >= json_split.BLOCK_BYTES // 2:
+                if size >= _BLOCK_BYTES:
                     yield block
                     block, size = [], 0
         except (pa.ArrowException, OSError) as error:

@@ -2,15 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
 from overread.errors import InputError, first_line
+
+_TABLE_SIGNS = {"a Delta": r"(.*/)_delta_log/", "an Iceberg": r"(.*/)metadata/[^/]*\.metadata\.json"}
 
 
 def is_remote(address: str) -> bool:
@@ -29,10 +34,31 @@ def objects(address: str) -> list[fs.FileInfo]:
         found = storage.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{address}: {first_line(error)}") from error
-    files = (
+    files = [
         each for each in found if each.is_file and (not is_glob or _matches(each.path.split("/"), path.split("/")))
-    )
+    ]
+    _refuse_tables(address, files, [*found, *_logs_above(storage, folder)])
     return sorted(files, key=lambda each: each.path)
+
+
+def _refuse_tables(address: str, wanted: list[fs.FileInfo], around: list[fs.FileInfo]) -> None:
+    """A table's files also hold its deleted and outdated rows."""
+    for kind, sign in _TABLE_SIGNS.items():
+        roots = tuple({match[1] for each in around if (match := re.match(sign, each.path))})
+        if inside := next((each.path for each in wanted if each.path.startswith(roots)), None):
+            root = next(root for root in roots if inside.startswith(root))
+            raise InputError(
+                f"{address.partition('://')[0]}://{root}: {kind} table on object storage cannot be read here; "
+                "save its rows as Parquet"
+            )
+
+
+def _logs_above(storage: fs.FileSystem, folder: str) -> Iterator[fs.FileInfo]:
+    """What shows that a folder is a part of a table."""
+    for parent in PurePosixPath(folder).parents[:-1]:
+        for name in ("_delta_log", "metadata"):
+            with suppress(OSError):  # access may be granted to the folder alone
+                yield from storage.get_file_info(fs.FileSelector(f"{parent}/{name}", allow_not_found=True))
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
