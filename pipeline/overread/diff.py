@@ -3,6 +3,7 @@
 from math import sqrt
 from typing import Any
 
+from overread.auditor.summary import replacements
 from overread.errors import InputError
 from overread.store.layout import Store
 from overread.store.schema import AUDIT, FAMILIES, Family
@@ -57,6 +58,8 @@ def _outcomes(views: Views) -> dict[str, Any]:
 
 def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
     place = "doc_id, rule, segment_index, document_type, field"
+    replaced = replacements(views, f"run_id > {before} and run_id <= {after}")
+    views.arrow(f"create temp table taken_over as from {replaced} semi join earlier on id = doc_id")
     views.arrow(f"""
         create temp table compared as
         with places as (
@@ -67,6 +70,8 @@ def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
         select places.*, later.run_id > {before} as is_fresh, case
             when was and still then 'persisting'
             when still then 'new'
+            -- Nobody fixed the issues of a document whose id another has taken.
+            when doc_id in (select doc_id from taken_over) then 'replaced'
             -- An issue that is gone only because its check did not run is not fixed.
             when later.depth < greatest(earlier.depth, if(rule = 'pages_missing', 2, 0)) or doc_id in (
                 select doc_id from {as_of("issues", after)}
@@ -74,7 +79,7 @@ def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
             ) then 'unchecked'
             else 'fixed' end as change
         from places left join earlier on earlier.id = doc_id left join later on later.id = doc_id""")
-    kinds = ("new", "fixed", "persisting", "unchecked")
+    kinds = ("new", "fixed", "persisting", "unchecked", "replaced")
     counts = ", ".join(f"count(*) filter (change = '{kind}') as {kind}" for kind in kinds)
     documents = ", ".join(
         f"count(distinct doc_id) filter ({condition}) as documents_{name}"
@@ -97,6 +102,8 @@ def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
         "issues": {kind: sum(rule[kind] for rule in rules) for kind in kinds},
         "rules": rules,
         "issue_examples": views.rows(examples),
+        **views.rows("select count(*) as replaced_from_other_source from taken_over")[0],
+        "replaced_examples": views.rows(f"from taken_over order by doc_id limit {EXAMPLES}"),
     }
 
 

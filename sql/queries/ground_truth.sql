@@ -1,4 +1,5 @@
 -- Each document's label with reviewers' corrections applied, and where the label comes from.
+-- `checked` says how far the audit went, and `repaired` whether it changed the classification.
 -- The latest review counts. A flagged document that nobody has settled has no label.
 with settled as (
     select item_id as doc_id, arg_max(label, reviewed_at) as label, arg_max(segment_labels, reviewed_at) as segment_labels,
@@ -18,6 +19,7 @@ select doc_id,
         when decision in ('ACCEPT', 'REPAIRED') then 'classifier, passed the audit'
         else 'unsettled'
     end as origin,
-    dominant_type_overall as given_label, decision, reviewer, reviewed_at, note, reviewers_disagree
+    dominant_type_overall as given_label, decision, checked,
+    doc_id in (select doc_id from repairs) as repaired, reviewer, reviewed_at, note, reviewers_disagree
 from audits left join settled using (doc_id) left join given using (doc_id)
 order by doc_id

@@ -1,6 +1,9 @@
 """A bad record costs only itself. A bad path or file stops the run before anything is stored."""
 
+import gzip
 import json
+import re
+import tracemalloc
 from pathlib import Path
 
 import polars as pl
@@ -8,6 +11,9 @@ import pytest
 
 import overread
 from overread.errors import InputError
+from overread.factcheck.statements import read_statements
+from overread.inputs import json_split
+from overread.inputs.files import find
 from tests.builders import changed, document, documents, frame_of, write_lines
 
 ENTRY, PATH = "segments.1.segment_composition.3", "segments[1].segment_composition[3]"
@@ -41,6 +47,14 @@ def spoiled(changes):
         (spoiled({})[:-1] + b', "total_pages": 4}', "total_pages"),
         (spoiled({})[:-1] + b', "notes": ' + b"[" * 50_000 + b"]" * 50_000 + b"}", None),
         (spoiled({})[:-1] + b', "notes": ' + b'{"a": ' * 200 + b"1" + b"}" * 201, None),
+        (spoiled({})[:-1] + b",}", None),
+        (spoiled({f"{ENTRY}.confidence": True})[:-1] + b", }", None),
+        (spoiled({"vendor_signals": ["a"]}).replace(b'"a"]', b'"a",]'), None),
+        (spoiled({})[:-1] + b', "cost": nan}', None),
+        (spoiled({})[:-1] + b"/* done */}", None),
+        (spoiled({f"{ENTRY}.confidence": True, "cost": float("nan")}), f"{PATH}.confidence"),
+        (spoiled({f"{ENTRY}.top_evidence.0.snippet": float("nan")}), f"{PATH}.top_evidence[0].snippet"),
+        (json.dumps({"doc_id": "doc", "classification": spoiled({}).decode()[:-1] + ",}"}).encode(), "classification"),
         (b'{"doc_id": "doc", "classification": "I cannot help with that"}', "classification"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -56,6 +70,42 @@ def test_a_bad_record_is_one_issue_with_its_line_and_field(line, field):
 
 def test_a_field_that_is_not_read_may_hold_anything():
     assert overread.validate(document() | {"self_evaluation": {"segments": 2, "confidence": True}}) == ([], 1.0)
+
+
+def test_text_that_looks_like_broken_json_is_only_text():
+    assert overread.validate(document() | {"reasoning": "[a, ] {b,} nan, inf]"}) == ([], 1.0)
+
+
+def test_empty_files_among_others_are_named_every_night():
+    write_lines(Path("in/full.jsonl"), documents(2))
+    Path("in/blank.jsonl").write_text("\n \n")
+    Path("in/nothing.parquet").touch()
+    frame_of(documents(1)).clear().write_parquet("in/rowless.parquet")
+    for _ in range(2):
+        (note,) = overread.audit("in").summary["notes"]
+        assert re.fullmatch(r"3 file\(s\) are empty: \S*blank.jsonl, \S*nothing.parquet, \S*rowless.parquet", note)
+
+
+def test_an_empty_file_of_statements_is_named():
+    write_lines(Path("in/full.jsonl"), [{"statement": "Aspirin thins the blood."}])
+    Path("in/blank.jsonl").write_text("\n")
+    statements = read_statements("in", [])
+    assert len(statements.rows) == 1
+    assert statements.notes == [f"1 file(s) are empty: {Path('in/blank.jsonl').absolute()}"]
+
+
+@pytest.mark.parametrize("layout", [b"%s{}\n", b"[\n%s{}]", b"{\n%s}"])
+def test_blank_lines_take_little_memory(layout):
+    blank = 40 << 20
+    Path("in.json.gz").write_bytes(gzip.compress(layout % (b"\n" * blank), 1))
+    tracemalloc.start()
+    try:
+        lines = [line for texts in json_split.split(find(["in.json.gz"], {".json"}).files[0]) for line in texts.lines]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert lines == [(layout % (b"\n" * blank)).partition(b"{")[0].count(b"\n") + 1]
+    assert peak < 4 * blank
 
 
 def test_a_bad_element_of_an_array_costs_only_itself():

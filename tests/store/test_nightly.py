@@ -27,7 +27,7 @@ FAULTS = [{}, {"segments.0.segment_page_count": 9}, {"number_of_segments": 9}, {
 def state(store=".overread", suffix=""):
     """The stored results, apart from which run made them."""
     frames = {table: overread.sql(f"from {table}{suffix} order by all", store=store) for table in TABLES}
-    bookkeeping = ["run_id", "replaces_run_id", "source_line", "source_row"]
+    bookkeeping = ["run_id", "replaces_run_id", "source_line", "source_row", "replaced_source"]
     return {
         table: sorted(
             repr({k: v for k, v in row.items() if v is not None})
@@ -69,6 +69,21 @@ def test_only_what_changed_is_done_again(save):
     os.utime(pages, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert overread.audit(path, pages).summary["processed"] == 1
     assert overread.audit(path, pages, rules={"page_gap": {"severity": "MINOR"}}).summary["processed"] == 5
+
+
+def test_an_edit_is_seen_in_a_file_that_holds_its_own_pages():
+    for fault, processed, decision in [({}, 1, "ACCEPT"), ({"number_of_segments": 9}, 1, "ESCALATE")]:
+        path = write_lines(Path("both.jsonl"), [changed(document(), fault) | bundle(document())])
+        run = overread.audit(path, path)
+        assert (run.summary["processed"], run.audits["decision"].item()) == (processed, decision)
+    assert overread.audit(path, path).summary["processed"] == 0
+
+
+def test_redo_does_every_document_again(cli):
+    write_lines(Path("in.jsonl"), documents(3))
+    flags = [[], [], ["--redo"], []]
+    assert [json.loads(cli("audit", "in.jsonl", "--json", *each).stdout)["processed"] for each in flags] == [3, 0, 3, 0]
+    assert overread.sql("select run_id from audits")["run_id"].to_list() == [3, 3, 3]
 
 
 def test_an_unchanged_file_is_not_opened(monkeypatch):

@@ -77,7 +77,7 @@ def audit(inputs: Input, pages: Input | None = None, *, config: str | Path | Non
         audits, issues, repairs = (
             views.frame(f"from {outcome.scope.of(views, table)}") for table in ("audits", "issues", "repairs")
         )
-    return AuditRun(outcome.run_id, audits, issues, repairs, outcome.tally.summary())
+    return AuditRun(outcome.run_id, audits, issues, repairs, outcome.summary())
 
 
 class DocumentAudit(BaseModel):

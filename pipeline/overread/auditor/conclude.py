@@ -1,7 +1,7 @@
 """Finish an examined batch: review it if a model was named, decide, and lay it out as the store's tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 import pyarrow as pa
@@ -10,6 +10,7 @@ from overread.auditor.decide import decide, number_issues
 from overread.auditor.examine import Examined, Examiner
 from overread.auditor.flat import Flat
 from overread.auditor.memo import Memo
+from overread.auditor.replacements import replaced_source
 from overread.auditor.review import Reviewer
 from overread.auditor.tables import for_store
 from overread.auditor.triage import draw, has_text, review_reasons
@@ -25,10 +26,12 @@ class Concluder:
     reviewer: Reviewer | None
     settings: Settings
     memo: Memo
+    older: list[pl.Series] = field(default_factory=list)  # from each batch
 
     def __call__(self, examined: Examined, advance: Callable[[int], None]) -> dict[str, pa.Table]:
         flat, findings = examined.flat, examined.findings
         self.memo.learn(examined.fingerprints)
+        self.older.append(examined.older)
         if not len(flat):
             return {}
         documents = flat.documents.with_columns(
@@ -36,6 +39,7 @@ class Concluder:
             pending_reason=pl.lit(None, pl.String),
             draw=draw(self.settings.seed),
         )
+        documents = documents.with_columns(replaced_source=replaced_source(documents))
         if self.reviewer:
             documents, findings = self._reviewed(self.reviewer, examined, documents, advance)
         issues = number_issues(findings, self.examiner.rules)

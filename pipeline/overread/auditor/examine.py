@@ -13,6 +13,7 @@ from overread.auditor.flat import Flat, flatten
 from overread.auditor.judge import judge
 from overread.auditor.pages import attach_pages
 from overread.auditor.repair import repair
+from overread.auditor.replacements import is_older
 from overread.auditor.snippets import describe_snippets
 from overread.auditor.text.describe import describe_text, without_text
 from overread.auditor.text.vocabulary import Vocabulary, load_vocabulary
@@ -38,6 +39,7 @@ class Examined:
     findings: pl.DataFrame
     repairs: pl.DataFrame
     fingerprints: pl.DataFrame  # by stamp, of the unchanged documents too
+    older: pl.Series  # the ids of those left out because their stored results are newer
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,12 @@ class Examiner:
         flat = replace(flat, documents=flat.documents.with_columns(content_hash=digest(flat).view(np.int64)))
         flat = self._fingerprinted(self.complete(flat, batch))
         documents = flat.documents
-        flat, findings = self.inspect(flat.only(documents["fingerprint"].ne_missing(documents["done_as"]).to_numpy()))
+        has_changed, older = documents["fingerprint"].ne_missing(documents["done_as"]).to_numpy(), is_older(documents)
+        flat, findings = self.inspect(flat.only(has_changed & ~older))
         findings, repairs = repair(flat, findings, self.rules, self.policy)
-        return Examined(flat, findings, repairs, documents.select("stamp", "fingerprint"))
+        return Examined(
+            flat, findings, repairs, documents.select("stamp", "fingerprint"), documents["doc_id"].filter(older)
+        )
 
     def complete(self, flat: Flat, batch: Batch) -> Flat:
         """Join the flattened classifications to their plan and pages, and set aside those that cannot be audited."""

@@ -5,34 +5,45 @@ only if its content is still what was audited.
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
-from overread.auditor.digest import digest
-from overread.auditor.flat import flatten
 from overread.auditor.forms import CLASSIFICATIONS
+from overread.auditor.ids import surveying
+from overread.auditor.locate import locate
 from overread.errors import InputError
 from overread.inputs.files import exists
-from overread.inputs.form import RECORD
-from overread.inputs.json_decode import FENCED
+from overread.inputs.json_decode import FENCED, without_key
 from overread.inputs.raw import json_records
-from overread.inputs.reader import Input, Reader, with_stand_in_ids
+from overread.inputs.reader import Input, Reader
 from overread.store.views import Views
-from overread.threads import default_workers
+
+ADDED_KEY = "overread"
+
+_PASSED = """
+select doc_id, has_own_id, content_hash, source, source_line, source_row, checked, decision,
+    coalesce(id_columns, []) as id_columns
+from audits left join (select run_id, (settings -> 'id_columns')::varchar[] as id_columns from runs) using (run_id)
+where decision in ('ACCEPT', 'REPAIRED')
+"""
 
 
 class Originals:
     def __init__(self, views: Views, inputs: Input | None, scratch: Path) -> None:
-        passed = "decision in ('ACCEPT', 'REPAIRED')"
-        wanted = views.frame(f"select doc_id, content_hash, source, source_row from audits where {passed}")
+        wanted = views.frame(_PASSED)
         sources = inputs or [path for path in wanted["source"].unique(maintain_order=True) if exists(path)]
-        self._reader = Reader.open(sources, CLASSIFICATIONS, scratch) if sources and len(wanted) else None
-        self._found = self._locate(self._reader, wanted) if self._reader else wanted.clear()
+        self._reader, self._found = None, wanted.clear()
+        if sources and len(wanted):
+            id_columns = sorted({name for names in wanted["id_columns"].unique() for name in names})
+            self._reader = Reader.open(sources, surveying(CLASSIFICATIONS, id_columns), scratch)
+            found = locate(self._reader, wanted, views.frame("select distinct source from audits").to_series())
+            self._found = found.join(wanted.select("doc_id", "checked", "decision"), on="doc_id")
         self.missing = wanted.join(self._found, on="doc_id", how="anti")
 
     def ensure_complete(self) -> None:
@@ -50,28 +61,10 @@ class Originals:
             texts = records["json"].str.strip_chars()
             if texts.str.contains("\n", literal=True).any():
                 texts = texts.str.replace_all(r"\r?\n[ \t]*", " ")  # JSON has line breaks only between its values
-            edited = records.with_row_index().filter(pl.col("changes").is_not_null() | ~pl.col("has_own_id"))
-            rows = edited.select("json", "doc_id", "has_own_id", "changes").iter_rows()
-            texts = texts.scatter(edited["index"], pl.Series([_edited(*row) for row in rows], dtype=pl.String))
-            texts.to_frame().write_csv(file, include_header=False, quote_style="never")
-
-    def _locate(self, reader: Reader, wanted: pl.DataFrame) -> pl.DataFrame:
-        records = (
-            reader.survey(default_workers())
-            .with_row_index(RECORD)
-            .with_columns(has_own_id=pl.col("doc_id").is_not_null())
-        )
-        records = with_stand_in_ids(records, "doc_id", reader)
-        is_wanted = records["doc_id"].is_in(wanted["doc_id"].implode()).to_numpy()
-        hashes = np.zeros(len(records), np.int64)
-        for table in reader.stream(is_wanted):
-            hashes[table[RECORD].to_numpy()] = digest(flatten([table])).view(np.int64)
-        records = records.with_columns(content_hash=hashes, path=pl.Series(reader.names).gather(records["source"]))
-        same = records.join(wanted.rename({"source": "audited_path"}), on=["doc_id", "content_hash"])
-        is_the_one = (pl.col("path") == pl.col("audited_path")) & (pl.col("row") == pl.col("source_row"))
-        return (
-            same.sort(is_the_one, RECORD).unique("doc_id", keep="last").select("doc_id", "has_own_id", "source", "row")
-        )
+            needs_edit = records["changes"].is_not_null() | texts.str.contains("NaN|Infinity")
+            rows = zip(texts.filter(needs_edit), records["changes"].filter(needs_edit).to_list(), strict=True)
+            texts = texts.scatter(needs_edit.arg_true(), pl.Series([_edited(*row) for row in rows], dtype=pl.String))
+            _with_added_keys(texts, records).to_frame().write_csv(file, include_header=False, quote_style="never")
 
     def _records(self, found: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The found rows with their JSON text, a chunk at a time."""
@@ -85,12 +78,31 @@ class Originals:
                 first += len(texts)
 
 
-def _edited(text: str, doc_id: str, has_own_id: bool, changes: list[dict[str, str]] | None) -> str:
-    record = json.loads(text)
+def _with_added_keys(texts: pl.Series, records: pl.DataFrame) -> pl.Series:
+    """Say how each record was audited, and give its stand-in id to one that has no doc_id."""
+    outcome = pl.struct("checked", "decision", repaired=pl.col("changes").is_not_null()).alias(ADDED_KEY)
+    keys, with_id = (pl.struct(*before, outcome).struct.json_encode() for before in ([], ["doc_id"]))
+    added = pl.when("has_own_id").then(keys).otherwise(with_id)
+    nameless = (~records["has_own_id"]).arg_true()
+    texts = without_key(texts.scatter(nameless, without_key(texts.gather(nameless), "doc_id")), ADDED_KEY)
+    return texts.str.strip_suffix("}") + ", " + records.select(added.str.strip_prefix("{")).to_series()
+
+
+def _parsed(text: str) -> Any:
+    """With null for NaN and infinity, which JSON does not have."""
+
+    def finite(written: str) -> float | None:
+        return number if math.isfinite(number := float(written)) else None
+
+    return json.loads(text, parse_float=finite, parse_constant=finite)
+
+
+def _edited(text: str, changes: list[dict[str, str]] | None) -> str:
+    record = _parsed(text)
     wrapped = record.get(CLASSIFICATIONS.wrapper)
     if isinstance(wrapped, str):
         fenced = re.search(FENCED, wrapped)
-        body = json.loads(fenced[1] if fenced else wrapped)
+        body = _parsed(fenced[1] if fenced else wrapped)
     else:
         body = wrapped or record
     order = {}
@@ -102,11 +114,11 @@ def _edited(text: str, doc_id: str, has_own_id: bool, changes: list[dict[str, st
         target = body
         for step in steps:
             target = target[step]
-        target[last] = json.loads(change["new_value"])
+        target[last] = _parsed(change["new_value"])
     if order:
         body["segments"] = [
             each for _, each in sorted(enumerate(body["segments"]), key=lambda at: order.get(at[0], at[0]))
         ]
-    if isinstance(wrapped, str) and changes:
+    if isinstance(wrapped, str):
         record[CLASSIFICATIONS.wrapper] = json.dumps(body, ensure_ascii=False)
-    return json.dumps(record if has_own_id else {**record, "doc_id": doc_id}, ensure_ascii=False)
+    return json.dumps(record, ensure_ascii=False)

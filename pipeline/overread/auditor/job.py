@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
+from typing import Any
 
 import polars as pl
 
@@ -12,13 +13,17 @@ from overread.auditor.conclude import Concluder
 from overread.auditor.digest import HASH_VERSION
 from overread.auditor.examine import Examiner
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
+from overread.auditor.ids import surveying
 from overread.auditor.memo import Memo
 from overread.auditor.plan import BATCH_DOCUMENTS, Plan, make_plan
+from overread.auditor.replacements import STORED_SECONDS
 from overread.auditor.review import Reviewer
-from overread.auditor.summary import Scope, count
+from overread.auditor.stored import StoredResults
+from overread.auditor.summary import Scope, count, count_against_store
 from overread.auditor.triage import RiskRater
 from overread.config import Settings
 from overread.errors import ConfigError
+from overread.inputs.files import File
 from overread.inputs.form import RECORD
 from overread.inputs.reader import Input, Reader
 from overread.models.client import reply_identity
@@ -38,33 +43,49 @@ class Outcome:
     run_id: int
     tally: Tally
     scope: Scope
+    examples: dict[str, list[Any]]  # apart from the tally, which is stored where `forget` does not reach their ids
+
+    def summary(self) -> dict[str, Any]:
+        return self.tally.summary() | self.examples
 
 
 def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
-    return awaiting_batches(settings, lambda chosen: _run(inputs, pages, chosen, observer))
+    run_ids: list[int] = []
+
+    def one_round(chosen: Settings) -> Outcome:
+        """Further rounds only collect what the first one asked of the model."""
+        chosen = chosen.model_copy(update={"redo": False}) if run_ids else chosen
+        outcome = _run(inputs, pages, chosen, observer, min(run_ids, default=None))
+        run_ids.append(outcome.run_id)
+        return outcome
+
+    return awaiting_batches(settings, one_round)
 
 
-def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
+def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Observer, first_run: int | None) -> Outcome:
     model = _reviewing_model(settings, pages is not None)
     examiner = Examiner.of(settings, pages is not None)
     classifications, page_reader = _open(inputs, pages, settings)
     with start_run(AUDIT, settings, model, observer) as run:
         observer.stage("Reading")
-        plan = make_plan(classifications, page_reader, min(run.workers, default_workers()), run.cache)
+        plan = make_plan(classifications, page_reader, settings, min(run.workers, default_workers()), run.cache)
         reviewer = Reviewer(examiner.rules, run.client) if run.client else None
         examiner = replace(examiner, salt=_salt(examiner, settings, model, reviewer))
         stored, memo = run.latest(), Memo(run.cache, examiner.salt)
         everything = plan.documents.join(stored, on="doc_id", how="left", maintain_order="left")
         run.tally = Tally(records=len(plan.records), items=len(everything), notes=plan.notes)
-        documents = memo.to_read(everything)
+        documents = _to_read(everything, memo, run)
 
         if model and settings.is_rationed and len(documents) and not settings.dry_run:
             observer.stage("Ranking by risk", len(documents))
             risks = pl.concat(run.survey(plan.batches(documents), RiskRater(examiner)))
-            documents = documents.join(risks, on="doc_id").sort(-pl.col("risk"), RECORD).drop("risk")
+            # Those with no risk need no work, but one that is older than its stored result is yet to be counted.
+            documents = documents.join(risks, on="doc_id", how="left" if STORED_SECONDS in documents else "inner")
+            documents = documents.sort(-pl.col("risk"), RECORD, nulls_last=True).drop("risk")
         observer.stage("Auditing", len(documents))
         batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS)
-        run.process(batches, examiner, Concluder(examiner, reviewer, settings, memo))
+        concluder = Concluder(examiner, reviewer, settings, memo)
+        run.process(batches, examiner, concluder)
         memo.save(stored["done_as"])
 
         is_whole_store = everything["replaces_run_id"].count() == len(stored)
@@ -72,14 +93,23 @@ def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Obser
             run.withdraw(_vanished(run, stored, plan))
         scope = Scope(run.run_id, run.tally, everything.select("doc_id"), is_whole_store)
         with Views(run.store) as views:
-            run.tally.counts = count(views, scope, settings, run.tally.items)
+            against_store, examples = count_against_store(views, concluder.older, first_run or run.run_id)
+            run.tally.counts = count(views, scope, settings, run.tally.items) | against_store
         skipped = {
             "quotes and labels against the page text (no --pages)": pages is None,
             "model review (no --model)": not model,
         }
         run.tally.counts["not_checked"] = [check for check, is_skipped in skipped.items() if is_skipped]
         run.tally.pending = run.tally.counts["decisions"]["PENDING"]
-        return Outcome(run.run_id, run.tally, scope)
+        return Outcome(run.run_id, run.tally, scope, examples)
+
+
+def _to_read(everything: pl.DataFrame, memo: Memo, run: Run) -> pl.DataFrame:
+    """The documents that may have changed, with what their stored results are compared by."""
+    if run.settings.redo:
+        everything = everything.with_columns(done_as=pl.lit(None, pl.Int64))
+    documents = StoredResults(run.store).added_to(memo.to_read(everything))
+    return documents.drop(STORED_SECONDS, strict=False) if run.settings.redo else documents
 
 
 def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
@@ -99,10 +129,10 @@ def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
 def _open(inputs: Input, pages: Input | None, settings: Settings) -> tuple[Reader, Reader | None]:
     """Pages may lie in the classifications' folder, and the classifications in theirs."""
     scratch = Store(settings.store).scratch
-    classifications = Reader.open(inputs, CLASSIFICATIONS, scratch, [settings.store])
+    classifications = Reader.open(inputs, surveying(CLASSIFICATIONS, settings.id_columns), scratch, [settings.store])
     if pages is None:
         return classifications, None
-    page_reader = Reader.open(pages, PAGES, scratch, [settings.store])
+    page_reader = Reader.open(pages, surveying(PAGES, settings.id_columns), scratch, [settings.store])
     classifications.leave_to(page_reader)
     page_reader.leave_to(classifications)
     return classifications, page_reader
@@ -129,6 +159,6 @@ def _vanished(run: Run, stored: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     absent = stored.join(plan.documents, on="doc_id", how="anti")
     if absent.is_empty():
         return absent
-    with Views(run.store) as views:
-        nameless = views.frame("select doc_id, source from audits where not has_own_id")
-    return absent.join(nameless.filter(pl.col("source").is_in(plan.classifications.names)), on="doc_id", how="semi")
+    paths = [source.path for source in plan.classifications.sources if isinstance(source, File)]
+    nameless = StoredResults(run.store).nameless().filter(pl.col("source").is_in(paths))
+    return absent.join(nameless, on="doc_id", how="semi")

@@ -9,12 +9,17 @@ import pyarrow as pa
 
 from overread.auditor import pages as page_columns
 from overread.auditor.examine import Batch
+from overread.auditor.ids import check_id_columns, full_id, kept_names, with_partitions
+from overread.auditor.page_owners import match_pages
 from overread.auditor.repeats import settle_repeats
-from overread.errors import InputError
+from overread.auditor.stand_ins import with_stand_in_ids
+from overread.auditor.stored import StoredResults
+from overread.config import Settings
 from overread.inputs.deal import NO_BATCH, cut_into_batches, deal
 from overread.inputs.form import RECORD
-from overread.inputs.reader import Reader, with_stand_in_ids
+from overread.inputs.reader import Reader
 from overread.store.cache import Cache
+from overread.store.layout import Store
 
 BATCH_BYTES = 84 << 20
 BATCH_DOCUMENTS = 40_000
@@ -72,60 +77,43 @@ class Plan:
         return deal(map(placed, self.pages.stream(page_batch != NO_BATCH)), page_batch, count, self.pages.shelf)
 
 
-def make_plan(classifications: Reader, pages: Reader | None, workers: int, cache: Cache | None = None) -> Plan:
-    records = classifications.survey(workers, cache).with_columns(pl.int_range(pl.len()).alias(RECORD))
-    records = records.with_columns(has_own_id=pl.col("doc_id").is_not_null(), stamp=_stamps(classifications, records))
-    is_anonymous = len(records) == 1 and records["doc_id"].has_nulls()
-    records, notes = settle_repeats(classifications, with_stand_in_ids(records, "doc_id", classifications))
-    notes = classifications.notes + notes
-    if pages is None:
-        return Plan(classifications, None, records, pl.DataFrame(), notes)
+def make_plan(classifications: Reader, pages: Reader | None, settings: Settings, workers: int, cache: Cache) -> Plan:
+    """`short_id` is what a record's pages call it: its own doc_id, or else its file's stem."""
+    records = with_partitions(classifications.survey(workers, cache, settings.redo), classifications)
+    records = records.with_columns(
+        pl.int_range(pl.len()).alias(RECORD),
+        doc_id=full_id(settings.id_columns),
+        short_id="doc_id",
+        has_own_id=pl.col("doc_id").is_not_null(),
+        stamp=_stamps(classifications, records),
+    )
+    notes = classifications.notes + check_id_columns(records, settings.id_columns, classifications)
+    records = with_stand_in_ids(records, classifications, StoredResults(Store(settings.store)))
+    records, repeat_notes = settle_repeats(classifications, records)
+    notes += repeat_notes
 
-    page_records = pages.survey(workers, cache)
-    page_ids = page_records["doc_id"]
-    if len(records) == 1 and page_ids.n_unique() == 1 and (is_anonymous or page_ids.has_nulls()):  # a pair
-        page_records = page_records.with_columns(doc_id=pl.lit(records["doc_id"][0]))
-    page_records, page_notes = _match_pages(pages, page_records, records)
-    sizes = np.zeros(len(records), np.int64)
+    page_records = pl.DataFrame()
+    if pages is not None:
+        page_records, page_notes = match_pages(pages, pages.survey(workers, cache, settings.redo), records)
+        records, page_records = _including_pages(records, pages, page_records), page_records.drop("size")
+        notes += pages.notes + page_notes
+    records = records.drop("short_id", *kept_names(settings.id_columns))
+    return Plan(classifications, pages, records, page_records, notes)
+
+
+def _including_pages(records: pl.DataFrame, pages: Reader, page_records: pl.DataFrame) -> pl.DataFrame:
+    """Make each record's size and stamp cover its pages too."""
     matched = page_records.drop_nulls("owner")
-    np.add.at(sizes, matched["owner"].to_numpy(), matched["size"].clip(_SMALLEST_PAGE_BYTES).cast(pl.Int64).to_numpy())
-    stamps, page_stamps = np.zeros(len(records), np.uint64), _stamps(pages, matched)
-    np.add.at(stamps, matched["owner"].to_numpy(), page_stamps.fill_null(0).to_numpy())
-    stamp = pl.Series(stamps).scatter(matched["owner"].filter(page_stamps.is_null()).unique(), None)
-    records = records.with_columns(pl.col("size") + sizes, stamp=pl.col("stamp") ^ stamp)
-    return Plan(classifications, pages, records, page_records.drop("size"), notes + pages.notes + page_notes)
+    owners, page_stamps = matched["owner"].to_numpy(), _stamps(pages, matched)
+    sizes, sums = np.zeros(len(records), np.int64), np.zeros(len(records), np.uint64)
+    np.add.at(sizes, owners, matched["size"].clip(_SMALLEST_PAGE_BYTES).cast(pl.Int64).to_numpy())
+    np.add.at(sums, owners, page_stamps.fill_null(0).to_numpy())
+    of_pages = pl.lit(pl.Series("pages", sums).scatter(matched["owner"].filter(page_stamps.is_null()).unique(), None))
+    # Hashed as a pair, since a record that holds its own pages has the same stamp twice.
+    stamp = pl.when(pl.col("stamp").is_not_null(), of_pages.is_not_null()).then(pl.struct("stamp", of_pages).hash())
+    return records.with_columns(pl.col("size") + sizes, stamp=stamp)
 
 
 def _stamps(reader: Reader, records: pl.DataFrame) -> pl.Series:
     """For each record, a number that changes when the record may have. Null if there is no telling."""
     return reader.versions.gather(records["source"]) ^ records["row"].hash()
-
-
-def _match_pages(pages: Reader, survey: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    # A bundle alone in its file goes by the file's name. Any other page record must say whose it is.
-    alone = pl.len().over("source") == 1
-    if survey["doc_id"].has_nulls():
-        survey = survey.with_columns(
-            pl.col("doc_id").fill_null(pl.when(alone).then(pl.lit(pages.stems).gather("source")))
-        )
-    nameless = survey.filter(pl.col("doc_id").is_null())
-    if len(nameless) == len(survey):
-        raise InputError(f"{pages.names[0]}: the pages have no doc_id, so they cannot be matched to classifications")
-    owners = records.filter(pl.col("records") > 0).select("doc_id", owner=RECORD)
-    survey = survey.join(owners, on="doc_id", how="left", maintain_order="left")
-
-    notes = []
-    if len(nameless):
-        notes.append(
-            f"{len(nameless):,} page record(s) are unreadable or have no doc_id, first {pages.place(nameless)}"
-        )
-    if len(strays := survey.filter(pl.col("owner").is_null(), pl.col("doc_id").is_not_null())):
-        count = strays["doc_id"].n_unique()
-        notes.append(f"Pages of {count:,} document(s) match no classification's doc_id, first {pages.place(strays)}")
-        unpadded = pl.col("doc_id").str.strip_chars_start("0")
-        without_pages = owners.join(survey, on="owner", how="anti")
-        if len(strays.select(unpadded).join(without_pages.select(unpadded), on="doc_id", how="semi")):
-            notes.append(
-                "Some of those ids differ only in leading zeros, which are lost when an id is saved as a number"
-            )
-    return survey.drop("doc_id"), notes

@@ -2,16 +2,15 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from overread import engine
 from overread.auditor.digest import digest
 from overread.auditor.flat import flatten
-from overread.inputs.form import KEPT, RECORD
+from overread.auditor.replacements import sites
+from overread.auditor.timestamps import seconds
+from overread.inputs.form import RECORD
 from overread.inputs.reader import Reader
 
 _PLACES_NAMED = 5
-_TIMESTAMP = f"{KEPT}timestamp"
 
 
 def settle_repeats(reader: Reader, records: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -22,7 +21,9 @@ def settle_repeats(reader: Reader, records: pl.DataFrame) -> tuple[pl.DataFrame,
         return records, []
 
     repeated = records["doc_id"].is_duplicated().to_numpy()
-    versions = records.drop("records", "conflict").join(_versions(reader, repeated), on=RECORD, maintain_order="left")
+    versions = records.drop("records", "conflict").join(
+        _versions(reader, records, repeated), on=RECORD, maintain_order="left"
+    )
     is_dated = pl.col("moment").is_not_null().all().over("doc_id")
     is_contender = ~is_dated | (pl.col("moment") == pl.col("moment").max().over("doc_id"))
     place = pl.format("{} {}", pl.lit(pl.Series(reader.names)).gather("source"), reader.position())
@@ -47,30 +48,22 @@ def settle_repeats(reader: Reader, records: pl.DataFrame) -> tuple[pl.DataFrame,
     # What stands for a repeated id depends on all its records.
     together = pl.when(pl.col("stamp").is_not_null().all()).then(pl.col("stamp").hash().bitwise_xor()).over("doc_id")
     stamps = records["stamp"].scatter(versions[RECORD], versions.select(together).to_series())
-    return records.with_columns(stamp=stamps), [
-        f"{repeated.sum() - len(settled):,} record(s) repeat an id, and are counted under it"
-    ]
+    notes = [f"{repeated.sum() - len(settled):,} record(s) repeat an id, and are counted under it"]
+    if len(shared := versions.filter(pl.col("site").drop_nulls().n_unique().over("doc_id") > 1)):
+        notes.append(
+            f"{shared['doc_id'].n_unique():,} id(s) come from more than one site, first {reader.place(shared)}; "
+            "if those are different documents, set id_columns"
+        )
+    return records.with_columns(stamp=stamps), notes
 
 
-def _versions(reader: Reader, wanted: np.ndarray) -> pl.DataFrame:
-    versions = []
-    with engine.connect(threads=1) as database:
-        for table in reader.stream(wanted):
-            if len(table := table.filter(wanted[table[RECORD].to_numpy()])):
-                stamps = table[_TIMESTAMP] if _TIMESTAMP in table.column_names else pa.nulls(len(table), pa.string())
-                database.register("stamps", pa.table({"stamp": stamps}))
-                moments = engine.fetch(database, _MOMENT).column(0)
-                versions.append(
-                    pl.DataFrame({RECORD: table[RECORD], "digest": digest(flatten([table])), "moment": moments})
-                )
+def _versions(reader: Reader, records: pl.DataFrame, wanted: np.ndarray) -> pl.DataFrame:
+    versions, partitions = [], reader.partitions()
+    for table in reader.stream(wanted):
+        if len(table := table.filter(wanted[table[RECORD].to_numpy()])):
+            flat, numbers = flatten([table]), pl.Series(RECORD, table[RECORD])
+            own, sources = flat.documents, records["source"].gather(numbers)
+            rows = own.with_columns(values.gather(sources) for values in partitions if values.name not in own.columns)
+            site = pl.coalesce(*sites(rows), pl.lit(None, pl.String))
+            versions.append(rows.select(numbers, digest=digest(flat), moment=seconds(rows), site=site))
     return pl.concat(versions)
-
-
-# Seconds since 1970. A number too large to be that is in milliseconds or finer.
-_MOMENT = """
-select coalesce(
-    case when number < 1e11 then number when number < 1e14 then number / 1e3
-         when number < 1e17 then number / 1e6 else number / 1e9 end,
-    epoch(try_cast(text as timestamptz)))
-from (select stamp::varchar as text, try_cast(text as double) as number from stamps)
-"""

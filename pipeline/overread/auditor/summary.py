@@ -10,6 +10,7 @@ from overread.statistics import wilson_interval
 from overread.store.views import Views
 
 DECISIONS = ("ACCEPT", "REPAIRED", "ESCALATE", "PENDING")
+EXAMPLES = 5
 
 
 class Scope:
@@ -58,6 +59,29 @@ def count(views: Views, scope: Scope, settings: Settings, items: int) -> dict[st
             if limit is not None and hits / items > limit
         ],
     }
+
+
+def count_against_store(
+    views: Views, older: list[pl.Series], since_run: int
+) -> tuple[dict[str, int], dict[str, list[Any]]]:
+    """How many documents were older than their stored results or replaced another's, and the first few of each."""
+    older_ids = pl.concat([pl.Series(dtype=pl.String), *older])
+    replaced = replacements(views, f"run_id >= {since_run}")
+    counts = views.rows(f"select count(*) as replaced_from_other_source from {replaced}")[0]
+    return counts | {"older_than_stored": len(older_ids)}, {
+        "older_examples": older_ids.sort().head(EXAMPLES).to_list(),
+        "replaced_examples": views.rows(f"from {replaced} order by doc_id limit {EXAMPLES}"),
+    }
+
+
+def replacements(views: Views, runs: str) -> str:
+    """SQL for the documents that took the place of one from another source, in the runs that a condition selects."""
+    is_recorded = "replaced_source" in views.arrow("from audits_history limit 0").column_names  # not in older stores
+    column = "replaced_source" if is_recorded else "null::varchar"
+    return (
+        f"(select doc_id, arg_max(source, run_id) as source, arg_max({column}, run_id) as replaced_source"
+        f" from audits_history where {runs} and {column} is not null group by doc_id)"
+    )
 
 
 def _triage(views: Views, audits: str, issues: str) -> dict[str, Any]:

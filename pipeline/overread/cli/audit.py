@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +41,13 @@ def audit(
     triage: Annotated[
         bool | None, typer.Option("--triage", help="Review only unconfirmed labels, and a sample of the rest.")
     ] = None,
+    id_columns: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Columns that together identify a document: site,doc_id.")
+    ] = None,
+    redo: Annotated[
+        bool | None,
+        typer.Option("--redo", help="Start afresh: audit every document again, and keep nothing from earlier runs."),
+    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -55,6 +63,7 @@ def audit(
     from overread.config import load_settings
 
     started = time.monotonic()
+    options |= {"id_columns": id_columns, "redo": redo}
     settings = load_settings(
         config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, **options
     )
@@ -63,7 +72,7 @@ def audit(
     if settings.dry_run:
         (print_json if as_json else print_estimate)(outcome.tally.summary())
         return
-    summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.tally.summary()}
+    summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.summary()}
     summary["seconds"] = round(time.monotonic() - started, 2)
     if as_json:
         print_json(summary)
@@ -100,6 +109,20 @@ def demo(
     audit(inputs=[records], pages=[pages], model="none", store=store, as_json=as_json)
 
 
+def _about_stored_results(summary: dict[str, Any]) -> Iterator[str]:
+    if older := summary["older_than_stored"]:
+        yield (
+            f"Older than the stored result, which stands: {older:,}, such as {', '.join(summary['older_examples'])}. "
+            "To use them all the same, give --redo."
+        )
+    if replaced := summary["replaced_from_other_source"]:
+        first = summary["replaced_examples"][0]
+        yield (
+            f"Replaced from another source: {replaced:,}, such as {first['doc_id']} (was in {first['replaced_source']},"
+            f" now in {first['source']}). If they only share ids, set id_columns, as in --id-columns site,doc_id."
+        )
+
+
 def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     total = summary["items"]
     unchanged = f", {summary['unchanged']:,} of them unchanged since an earlier run" if summary["unchanged"] else ""
@@ -128,6 +151,7 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     lines += [f"Pending, {count:,}: {reason}" for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]]
     if summary["pending"]:
         lines.append("Run the same command again to ask for the pending documents only.")
+    lines += _about_stored_results(summary)
     lines += [f"Note: {note}" for note in summary["notes"]]
     lines += [f"Failed: {reason}" for reason in summary["over_limit"]]
     flag = f" --store {shlex.quote(str(store))}" if store else ""

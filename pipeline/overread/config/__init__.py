@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from overread.config.audit import Policy, RuleSetting
 from overread.config.factcheck import FactCheckSettings
@@ -29,6 +29,8 @@ class Settings(ModelSettings):
     keep_pages: Literal["flagged", "all", "none"] = "flagged"
     jobs: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Job] = Field(default_factory=dict)
 
+    redo: bool = False
+    id_columns: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     policy: Policy = Policy()
     rules: dict[str, RuleSetting] = Field(default_factory=dict)
     rules_dir: Location | None = None
@@ -38,6 +40,16 @@ class Settings(ModelSettings):
     triage: bool = False
     triage_sample: Fraction = 0.05
     seed: int = Field(default=0, ge=0, lt=2**63)
+
+    @field_validator("id_columns", mode="before")
+    @classmethod
+    def _split_at_commas(cls, given: object) -> object:
+        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+    @field_validator("id_columns")
+    @classmethod
+    def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
 
 
 def load_settings(config: str | Path | None = None, **arguments: Any) -> Settings:

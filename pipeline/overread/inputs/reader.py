@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
-from itertools import chain, count, groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,6 +47,7 @@ class Reader:
     sources: list[Any]  # Files and frames
     shelf: Shelf
     notes: list[str] = field(default_factory=list)
+    frame_names: dict[int, str] = field(default_factory=dict)  # by source, for those that need more than a number
     _held: list[tuple[np.ndarray, int | columnar.Parquet]] = field(default_factory=list)  # by record number
     _recalled: set[int] = field(default_factory=set)  # sources whose survey came from the cache
     _starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # each source's first record
@@ -70,13 +71,18 @@ class Reader:
 
     @property
     def names(self) -> list[str]:
-        frames = (f"frame{number if number > 1 else ''}" for number in count(1))
-        return [source.path if isinstance(source, File) else next(frames) for source in self.sources]
+        frames = self._numbered_frames | self.frame_names
+        return [frames.get(number) or source.path for number, source in enumerate(self.sources)]
 
     @property
     def stems(self) -> pl.Series:
-        named = zip(self.sources, self.names, strict=True)
-        return pl.Series([source.stem if isinstance(source, File) else name for source, name in named])
+        frames = self._numbered_frames
+        return pl.Series([frames.get(number) or source.stem for number, source in enumerate(self.sources)])
+
+    @property
+    def _numbered_frames(self) -> dict[int, str]:
+        frames = [number for number, source in enumerate(self.sources) if not isinstance(source, File)]
+        return {number: f"frame{nth if nth > 1 else ''}" for nth, number in enumerate(frames, 1)}
 
     @staticmethod
     def position() -> pl.Expr:
@@ -100,16 +106,16 @@ class Reader:
         digests = [text and int.from_bytes(hashlib.sha256(os.fsencode(text)).digest()[:8]) for text in texts]
         return pl.Series("version", digests, pl.UInt64)
 
-    def survey(self, workers: int, cache: Cache | None = None) -> pl.DataFrame:
+    def survey(self, workers: int, cache: Cache | None = None, afresh: bool = False) -> pl.DataFrame:
         """One row per record: its source, row, line and size, and the form's surveyed fields as text.
 
-        A file that the cache knows is not opened until `stream` wants one of its records.
+        A file that the cache knows is not opened until `stream` wants one of its records, unless `afresh`.
         """
         self._workers, cache = workers, cache or Cache()
         schema: dict[str, Any] = {**dict.fromkeys(self.form.surveyed, pl.String), **_PLACES}
         numbered = self.versions.to_frame().with_columns(source=pl.int_range(pl.len(), dtype=pl.Int32))
         remembered = {name: dtype for name, dtype in schema.items() if name != "source"} | {"version": pl.UInt64}
-        known = cache.load(self.form.noun, pl.Schema(remembered))
+        known = (Cache() if afresh else cache).load(self.form.noun, pl.Schema(remembered))
         recalled = known.join(numbered, on="version", maintain_order="left").select(list(schema))
         self._recalled = set(recalled["source"].unique())
 
@@ -258,18 +264,3 @@ def _blocks(files: Iterator[tuple[int, File]], form: Form) -> Iterator[list[tupl
 def _with_places(fields: pl.DataFrame, *places: Any) -> pl.DataFrame:
     columns = zip(_PLACES.items(), places, strict=True)
     return fields.with_columns(pl.lit(values).cast(dtype).alias(name) for (name, dtype), values in columns)
-
-
-def with_stand_in_ids(records: pl.DataFrame, key: str, reader: Reader) -> pl.DataFrame:
-    """A record with no id goes by its file's stem and, in a file of many, by its line."""
-    if not records[key].has_nulls():
-        return records
-    stems = reader.stems
-    # Line 7 of two files is two records, so stems that repeat take their folders along.
-    root = os.path.commonpath([name if os.path.isabs(name) else os.sep for name in reader.names])  # noqa: PTH117
-    unique = stems.zip_with(stems.is_unique(), pl.Series(reader.names).str.strip_prefix(root).str.strip_prefix(os.sep))
-    line = pl.col("line")
-    number = pl.when(line.is_not_null().all() & line.is_unique().all()).then(line).otherwise("row").over("source")
-    numbered = pl.format("{}:{}", pl.lit(unique).gather("source"), number)
-    stand_in = pl.when(pl.len().over("source") == 1).then(pl.lit(stems).gather("source")).otherwise(numbered)
-    return records.with_columns(pl.col(key).fill_null(stand_in))

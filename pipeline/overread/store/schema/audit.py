@@ -35,6 +35,7 @@ TABLES = {
         content_hash=WHOLE,
         pages_hash=WHOLE,
         **SOURCE,
+        replaced_source=TEXT,
         **VERSIONED,
     ),
     "issues": table(
