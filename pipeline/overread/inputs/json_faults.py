@@ -19,9 +19,9 @@ from overread.inputs.json_split import depth
 
 MOST_DEPTH = 100
 
-# DuckDB departs from JSON in these two ways only. Python's parser then allows NaN and Infinity, as Python writes them.
-_TRAILING_COMMA = r",[ \t\r\n]*[\]}]"
-_NOT_FINITE = r"(?i-u:nan|inf|infinity)[ \t\r\n]*[,\]}]"
+# All that DuckDB takes beyond JSON. Of these, Python's parser allows only NaN and Infinity as Python writes them.
+# Searched for one by one, they take a quarter of the time.
+_NOT_JSON = (r",[ \t\r\n]*\]", r",[ \t\r\n]*}", r"(?i-u:nan|inf|infinity)[ \t\r\n]*[,\]}]")
 
 
 class _Ambiguous:
@@ -31,7 +31,9 @@ class _Ambiguous:
 def hidden_faults(texts: pa.Array, decoded: pa.StructArray, form: Form) -> pa.Array:
     """For each text, its first such fault."""
     records, (containers, numbers) = pl.Series(texts), _suspicious(form)
-    suspects = records.str.contains(containers) | records.str.contains(f"{_TRAILING_COMMA}|{_NOT_FINITE}")
+    suspects = records.str.contains(containers)
+    for pattern in _NOT_JSON:
+        suspects |= records.str.contains(pattern)
     if records.str.contains("true|false").any():
         suspects |= records.str.contains(numbers)
     faults: list[str | None] = [None] * len(texts)
