@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
-from itertools import chain, count, groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from overread.errors import InputError, first_line
 from overread.inputs import columnar, json_decode, json_split
 from overread.inputs.fields import as_id
-from overread.inputs.files import File, find
+from overread.inputs.files import File, find, note_empty
 from overread.inputs.form import KEPT, RECORD, Form
 from overread.inputs.shelf import Shelf
 from overread.store.cache import Cache
@@ -32,6 +32,11 @@ _PLACES = pl.Schema({"source": pl.Int32, "line": pl.Int64, "size": pl.Int32, "re
 
 _Content: TypeAlias = pa.Table | columnar.Parquet  # decoded records, or a file that is quick to read again
 _LARGEST_PARQUET_REMEMBERED = 16 << 20  # a large file's ids are read as fast from the file itself
+_BLOCK_BYTES = 16 << 20  # of JSON, decoded together
+
+
+class EmptyInputError(InputError):
+    """No source has a record."""
 
 
 @dataclass
@@ -42,6 +47,7 @@ class Reader:
     sources: list[Any]  # Files and frames
     shelf: Shelf
     notes: list[str] = field(default_factory=list)
+    frame_names: dict[int, str] = field(default_factory=dict)  # by source, for those that need more than a number
     _held: list[tuple[np.ndarray, int | columnar.Parquet]] = field(default_factory=list)  # by record number
     _recalled: set[int] = field(default_factory=set)  # sources whose survey came from the cache
     _starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # each source's first record
@@ -55,10 +61,7 @@ class Reader:
         if not parts or len(frames) + len(paths) < len(parts):
             raise InputError(f"{form.noun} must be a path, a folder, a glob, a frame, or a list of these")
         listing = find(paths, {*SUFFIXES, *form.documents}, avoid)
-        reader = cls(form, [*listing.files, *frames], Shelf(scratch))
-        if passed := listing.passed_over:
-            reader.notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
-        return reader
+        return cls(form, [*listing.files, *frames], Shelf(scratch), listing.notes)
 
     def leave_to(self, other: "Reader") -> None:
         """Give up the files that were only found here and are also the other input's, unless that leaves none."""
@@ -68,13 +71,18 @@ class Reader:
 
     @property
     def names(self) -> list[str]:
-        frames = (f"frame{number if number > 1 else ''}" for number in count(1))
-        return [source.path if isinstance(source, File) else next(frames) for source in self.sources]
+        frames = self._numbered_frames | self.frame_names
+        return [frames.get(number) or source.path for number, source in enumerate(self.sources)]
 
     @property
     def stems(self) -> pl.Series:
-        named = zip(self.sources, self.names, strict=True)
-        return pl.Series([source.stem if isinstance(source, File) else name for source, name in named])
+        frames = self._numbered_frames
+        return pl.Series([frames.get(number) or source.stem for number, source in enumerate(self.sources)])
+
+    @property
+    def _numbered_frames(self) -> dict[int, str]:
+        frames = [number for number, source in enumerate(self.sources) if not isinstance(source, File)]
+        return {number: f"frame{nth if nth > 1 else ''}" for nth, number in enumerate(frames, 1)}
 
     @staticmethod
     def position() -> pl.Expr:
@@ -98,16 +106,16 @@ class Reader:
         digests = [text and int.from_bytes(hashlib.sha256(os.fsencode(text)).digest()[:8]) for text in texts]
         return pl.Series("version", digests, pl.UInt64)
 
-    def survey(self, workers: int, cache: Cache | None = None) -> pl.DataFrame:
+    def survey(self, workers: int, cache: Cache | None = None, afresh: bool = False) -> pl.DataFrame:
         """One row per record: its source, row, line and size, and the form's surveyed fields as text.
 
-        A file that the cache knows is not opened until `stream` wants one of its records.
+        A file that the cache knows is not opened until `stream` wants one of its records, unless `afresh`.
         """
         self._workers, cache = workers, cache or Cache()
         schema: dict[str, Any] = {**dict.fromkeys(self.form.surveyed, pl.String), **_PLACES}
         numbered = self.versions.to_frame().with_columns(source=pl.int_range(pl.len(), dtype=pl.Int32))
         remembered = {name: dtype for name, dtype in schema.items() if name != "source"} | {"version": pl.UInt64}
-        known = cache.load(self.form.noun, pl.Schema(remembered))
+        known = (Cache() if afresh else cache).load(self.form.noun, pl.Schema(remembered))
         recalled = known.join(numbered, on="version", maintain_order="left").select(list(schema))
         self._recalled = set(recalled["source"].unique())
 
@@ -119,10 +127,11 @@ class Reader:
             "source", maintain_order=True
         )
         if records.is_empty():
-            raise InputError(f"{self._place_of_all()}: no {self.form.noun} in it, the input is empty")
+            raise EmptyInputError(f"{self._place_of_all()}: no {self.form.noun} in it, the input is empty")
         self._ensure_kind(records)
         sources = records["source"].to_numpy()
         self._starts = np.cumulative_sum(np.bincount(sources, minlength=len(self.sources)), include_initial=True)
+        self.notes += note_empty(pl.Series(self.names).filter(np.diff(self._starts) == 0).to_list())
         self._held = list(self._with_record_numbers(fresh))
 
         is_worthwhile = [
@@ -173,13 +182,21 @@ class Reader:
             source = numbered[1]
             return isinstance(source, File) and (source.is_json or source.suffix in self.form.documents)
 
-        for as_json, numbered in groupby(((number, self.sources[number]) for number in numbers), is_text):
+        def has_content(numbered: tuple[int, Any]) -> bool:
+            source = numbered[1]
+            return not isinstance(source, File) or source.size > 0 or source.suffix in self.form.documents
+
+        filled = filter(has_content, ((number, self.sources[number]) for number in numbers))
+        for as_json, numbered in groupby(filled, is_text):
             if as_json:
                 yield from (partial(self._survey_json, block) for block in _blocks(numbered, self.form))
                 continue
             for number, source in numbered:
                 if not isinstance(source, File):
                     yield from (partial(self._surveyed, number, t) for t in columnar.frame_chunks(source, self.form))
+                elif source.table:
+                    chunks = columnar.table_chunks(source.table, self.form)
+                    yield from (partial(self._surveyed, number, table) for table in chunks)
                 elif (parquet := columnar.Parquet(source, self.form)).wraps_text:
                     yield from (partial(self._surveyed, number, table) for table in parquet.read())
                 else:
@@ -235,7 +252,7 @@ def _blocks(files: Iterator[tuple[int, File]], form: Form) -> Iterator[list[tupl
             for texts in [json_split.as_texts(read(file))] if read else json_split.split(file):
                 block.append((number, texts))
                 size += texts.records.nbytes
-                if size >= json_split.BLOCK_BYTES // 2:
+                if size >= _BLOCK_BYTES:
                     yield block
                     block, size = [], 0
         except (pa.ArrowException, OSError) as error:
@@ -247,18 +264,3 @@ def _blocks(files: Iterator[tuple[int, File]], form: Form) -> Iterator[list[tupl
 def _with_places(fields: pl.DataFrame, *places: Any) -> pl.DataFrame:
     columns = zip(_PLACES.items(), places, strict=True)
     return fields.with_columns(pl.lit(values).cast(dtype).alias(name) for (name, dtype), values in columns)
-
-
-def with_stand_in_ids(records: pl.DataFrame, key: str, reader: Reader) -> pl.DataFrame:
-    """A record with no id goes by its file's stem and, in a file of many, by its line."""
-    if not records[key].has_nulls():
-        return records
-    stems = reader.stems
-    # Line 7 of two files is two records, so stems that repeat take their folders along.
-    root = os.path.commonpath([name if os.path.isabs(name) else os.sep for name in reader.names])  # noqa: PTH117
-    unique = stems.zip_with(stems.is_unique(), pl.Series(reader.names).str.strip_prefix(root).str.strip_prefix(os.sep))
-    line = pl.col("line")
-    number = pl.when(line.is_not_null().all() & line.is_unique().all()).then(line).otherwise("row").over("source")
-    numbered = pl.format("{}:{}", pl.lit(unique).gather("source"), number)
-    stand_in = pl.when(pl.len().over("source") == 1).then(pl.lit(stems).gather("source")).otherwise(numbered)
-    return records.with_columns(pl.col(key).fill_null(stand_in))
