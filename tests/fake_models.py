@@ -18,6 +18,7 @@ class Say:
     ending: str = "stop"
     after: float = 0
     prompt_tokens: int = 100
+    remote_host: str | None = None
 
 
 @dataclass
@@ -54,6 +55,8 @@ class FakeModels(ThreadingHTTPServer):
         self.answer = lambda seen: Say()
         self.routes = lambda method, path, headers, body: None  # anything besides generation
         self.seen = []
+        self.description = Raw(200, {})  # the answer to Ollama's /api/show
+        self.described = []  # the requests for it, which `seen` leaves out
         self.in_flight = self.most_in_flight = 0
         self.lock, self.closing = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
@@ -83,7 +86,7 @@ def _ollama_body(say):
     body = {"model": "fake-001", "message": {"role": "assistant", "content": say.text}, "done": False}
     if say.ending in ("stop", "length"):
         body |= {"done": True, "done_reason": say.ending, "prompt_eval_count": say.prompt_tokens, "eval_count": 15}
-    return body
+    return body | ({"remote_host": say.remote_host} if say.remote_host else {})
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -97,6 +100,9 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("content-length", 0)))
         if self.path == "/token":
             return self._send(Raw(200, {"access_token": "dummy", "expires_in": 3600}))
+        if self.path == "/api/show":
+            self.server.described.append(json.loads(content))
+            return self._send(self.server.description)
         is_ollama = self.path == "/api/chat"
         if not is_ollama and not self.path.endswith(":generateContent"):
             return self._send(self.server.routes(self.command, self.path, self.headers, content) or Raw(404))

@@ -1,5 +1,6 @@
 """Settings for model calls."""
 
+import json
 import re
 from datetime import datetime, time, timedelta
 from typing import Annotated
@@ -30,6 +31,23 @@ def _seconds_from_now(given: object) -> float:
         ) from None
 
 
+def without_secrets(address: str) -> str:
+    """An address, with or without a scheme, less its user, password and query."""
+    scheme = re.match(r"(\w+://)?", address)[0]  # type: ignore[index]
+    user_info, _, rest = address.removeprefix(scheme).rpartition("@")
+    if re.search("[?#]", user_info):  # what follows the @ may be the end of a query, and not a host
+        return f"{scheme}(hidden)"
+    return scheme + re.split("[?#]", rest)[0]
+
+
+def scrub_settings(settings_json: str) -> str:
+    """A run's settings as they may be stored."""
+    settings = json.loads(settings_json)
+    if settings.get("host"):
+        settings["host"] = without_secrets(settings["host"])
+    return json.dumps(settings, separators=(",", ":"), ensure_ascii=False)
+
+
 class Price(Section):
     """Per million tokens, in any one currency. Thinking is billed as output."""
 
@@ -42,7 +60,7 @@ class Price(Section):
 
 class ModelSettings(Section):
     model: str | None = None
-    host: str | None = None
+    host: str | None = Field(default=None, repr=False)  # it may hold a password
     concurrency: int | None = Field(default=None, gt=0, le=1024)
     timeout: float = Field(default=600, gt=0)
     attempts: Positive = 3

@@ -59,16 +59,19 @@ class Caller:
             if self.model.provider == "ollama":
                 from overread.models.ollama import Ollama
 
-                provider = Ollama(self.model, self.settings)
+                provider = Ollama(self.model, self.settings, self._announce)  # once its server has said where
             else:
                 from overread.models.gemini import Gemini
 
                 provider = Gemini(self.model, self.settings)
+                self._announce(provider.destination)
         except Exception as error:  # each SDK has its own ways to refuse an address or a key
             detail = f"cannot set up {self.model}: check its host and credentials ({type(error).__name__})"
             raise Failure("not_asked", detail, Remedy.STOP) from error
-        self.observer.notice(f"Text is being sent to {self.model.name} on {provider.destination}.")
         return provider
+
+    def _announce(self, destination: str) -> None:
+        self.observer.notice(f"Text is being sent to {self.model.name} on {destination}.")
 
     async def close(self) -> None:
         self.halt("the client was closed", abandon=True)
@@ -93,7 +96,7 @@ class Caller:
         for task in tasks:
             task.add_done_callback(self._asking.discard)
             task.add_done_callback(lambda _: advance(1))
-        await asyncio.wait(tasks)
+        await asyncio.gather(*tasks, return_exceptions=True)  # asyncio prints any error that nobody collects
         return [self.halted if task.cancelled() and self.halted else task.result() for task in tasks]
 
     async def _answer(self, key: str, request: Request[Reply]) -> Reply | Failure:
@@ -107,6 +110,9 @@ class Caller:
                     return await self._call(request, key)
                 except Failure as error:
                     failure = error
+                except Exception:
+                    self.halt("the run stopped at an error")
+                    raise
                 match failure.remedy:
                     case Remedy.RETRY if retries + 1 < self.settings.attempts:
                         await asyncio.sleep(FIRST_BACKOFF_SECONDS * 2**retries * random.uniform(1, 1.5))

@@ -11,6 +11,7 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import errors, types
 
 from overread.config import Settings
+from overread.config.models import without_secrets
 from overread.models.exchange import Completion, Failure, Remedy, Request, Usage, http_failure, retry_after, too_long
 from overread.models.spec import ModelSpec
 
@@ -38,7 +39,8 @@ class Gemini:
             self.destination = f"Google Vertex AI, project {self.project or 'of the API key'}"
         variable = "GOOGLE_VERTEX_BASE_URL" if self.on_vertex else "GOOGLE_GEMINI_BASE_URL"
         if address := settings.host or os.environ.get(variable):
-            self.destination += f" at {httpx2.URL(address).copy_with(userinfo=b'')}"
+            httpx2.URL(address)  # refuses a malformed one now, and not at each call
+            self.destination += f" at {without_secrets(address)}"
 
     async def complete(self, request: Request[Any], max_tokens: int) -> Completion:
         config = types.GenerateContentConfig(

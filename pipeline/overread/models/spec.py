@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from overread.config import Settings
 from overread.errors import ConfigError
+from overread.models.ollama_cloud import CLOUD, is_cloud_host, is_cloud_model, server_address
 
 # Clinical text, with its numbers and abbreviations, runs near 3.5. Erring low keeps a prompt inside its window.
 CHARACTERS_PER_TOKEN = 3
@@ -41,12 +42,25 @@ def parse_model(settings: Settings, reads_patient_text: bool = False) -> ModelSp
     return ModelSpec(provider, name, concurrency, context, reply, reads_patient_text)
 
 
+def must_stay_private(model: ModelSpec, settings: Settings) -> bool:
+    return model.reads_patient_text and not settings.allow_gemini_patient_text
+
+
 def ensure_allowed(model: ModelSpec, settings: Settings) -> None:
-    if model.reads_patient_text and model.provider == "gemini" and not settings.allow_gemini_patient_text:
-        raise ConfigError(
-            "gemini/ is Google's Developer API, whose free tier may use what it is sent. For patient text use vertex/ "
-            "or ollama/; or set allow_gemini_patient_text = true (OVERREAD_ALLOW_GEMINI_PATIENT_TEXT=1)"
-        )
+    """Refuse what names give away. Only its server knows an alias of a cloud model, so the provider asks it."""
+    if not must_stay_private(model, settings):
+        return
+    if model.provider == "gemini":
+        raise refusal("gemini/ is Google's Developer API, whose free tier may use what it is sent")
+    if model.provider == "ollama" and (is_cloud_model(model.name) or is_cloud_host(server_address(settings))):
+        raise refusal(f"{model} runs at {CLOUD}, a third party")
+
+
+def refusal(reason: str) -> ConfigError:
+    return ConfigError(
+        f"{reason}. For patient text use vertex/ or a local ollama/ model; "
+        "or set allow_gemini_patient_text = true (OVERREAD_ALLOW_GEMINI_PATIENT_TEXT=1)"
+    )
 
 
 def ensure_credentials(model: ModelSpec) -> None:
