@@ -5,16 +5,17 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
 from overread.cli import audit, factcheck, inspect, nightly, serve
-from overread.cli.options import Exit
-from overread.errors import OverreadError
+from overread.cli.exits import exit_code_of
 
 app = typer.Typer(
     help="A second reading for what language models say about medicine.",
-    epilog="Exit codes: 0 complete, 1 over a fail-over rate, 2 wrong call or input, 3 rows pending, 130 interrupted.",
+    epilog="Exit codes: 0 complete, 1 over a fail-over rate, 2 wrong call, input or store, 3 rows pending, "
+    "4 unexpected error, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -35,17 +36,24 @@ for command in COMMANDS:
     app.command()(command)
 
 
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"overread {version('overread')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as gentle as Ctrl-C
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while numpy is imported
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it can reuse what numpy and DuckDB free
     gc.set_threshold(50_000)  # imports make many objects and no garbage
-    try:
-        app(prog_name="overread")
-    except OverreadError as error:
-        print(f"overread: {error}", file=sys.stderr)
-        sys.exit(Exit.UNUSABLE)
-    except SystemExit as exit:
-        if exit.code == Exit.INTERRUPTED:
-            print("overread: interrupted; finished work is kept, and the next run goes on from it", file=sys.stderr)
-        raise
+    sys.exit(exit_code_of(lambda: app(prog_name="overread")))

@@ -12,7 +12,9 @@ class Exit(IntEnum):
     OVER_LIMIT = 1
     UNUSABLE = 2
     PENDING = 3
+    UNEXPECTED = 4
     INTERRUPTED = 130
+    OUTPUT_CLOSED = 141  # as if by SIGPIPE
 
 
 StoreOption = Annotated[

@@ -1,5 +1,6 @@
 """`overread serve`."""
 
+import logging
 import os
 import secrets
 import socket
@@ -12,7 +13,7 @@ from urllib.parse import quote
 from typer import Option
 
 from overread.cli.options import ConfigOption, RulesOption, StoreOption
-from overread.errors import ConfigError
+from overread.errors import ConfigError, describe_unexpected
 
 
 def serve(
@@ -55,4 +56,12 @@ def serve(
     print(f"{address} (sign in with OVERREAD_TOKEN)" if own_token else f"{address}?token={quote(token)}", flush=True)
     print(f"Serving {settings.store}. Ctrl-C stops.", file=sys.stderr)
     # The access log would hold the token and document ids.
-    uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)).run([listener])
+    server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", server_header=False))
+    logging.getLogger("uvicorn.error").addFilter(_without_traceback)
+    server.run([listener])
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and (error := record.exc_info[1]):
+        record.msg, record.args, record.exc_info = describe_unexpected(error), (), None
+    return True
