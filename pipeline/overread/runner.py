@@ -13,14 +13,15 @@ import polars as pl
 import pyarrow as pa
 
 from overread.config import Settings
-from overread.errors import StoreError
+from overread.config.models import scrub_settings
+from overread.errors import OverreadError, StoreError
 from overread.executors import Executor, open_executor
 from overread.inputs.form import KEPT
 from overread.models.client import ModelClient
 from overread.models.journal import Journal
 from overread.models.spec import ModelSpec
 from overread.progress import Observer
-from overread.store import writer
+from overread.store import forgotten, writer
 from overread.store.cache import Cache
 from overread.store.layout import Store, number_of
 from overread.store.schema import SCHEMAS, Family
@@ -150,7 +151,7 @@ class Run:
             "started_at": self.started_at,
             "finished_at": None if state == "running" else datetime.now(UTC),
             "counts": json.dumps(self.tally.counts),
-            "settings": self.settings.model_dump_json(exclude_none=True),
+            "settings": scrub_settings(self.settings.model_dump_json(exclude_none=True)),
         }
         _write_run(self.store, row)
         self.is_recorded = True
@@ -170,6 +171,7 @@ def start_run(family: Family, settings: Settings, model: ModelSpec | None, obser
     with ExitStack() as resources:
         scratch = resources.enter_context(writer.writing(store, family.job))
         close_abandoned(store)
+        forgotten.clear(store)
         run = Run(family, settings, scratch, observer, resources.enter_context(open_executor(settings)))
         if model:
             journal = resources.enter_context(Journal(store, run.run_id, settings.prices))
@@ -181,7 +183,7 @@ def start_run(family: Family, settings: Settings, model: ModelSpec | None, obser
             yield run
             _wind_up(run)
         except BaseException as error:
-            if run.is_recorded:
+            if run.is_recorded or not isinstance(error, OverreadError | KeyboardInterrupt):
                 with suppress(StoreError):  # the disk may be what failed
                     run.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
             raise
@@ -234,9 +236,8 @@ def close_abandoned(store: Store) -> None:
     commits = store.commits("runs")
     for name in commits:
         if name.endswith("-start") and name.replace("-start", "-end") not in commits:
-            _write_run(
-                store, pl.read_parquet(store.file("runs", name), glob=False).row(0, named=True) | {"state": "killed"}
-            )
+            for row in pl.read_parquet(store.file("runs", name), glob=False).to_dicts():  # none, if it was set aside
+                _write_run(store, row | {"state": "killed"})
 
 
 def _write_run(store: Store, row: dict[str, Any]) -> None:

@@ -1,14 +1,19 @@
+import shutil
 import stat
 from pathlib import Path
 
 import duckdb
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import overread
 from overread.errors import StoreError
+from overread.store import manifest
+from overread.store.layout import File, Store
 from overread.store.query import named_queries
 from overread.store.schema import SCHEMAS
+from overread.store.views import Views
 from tests.builders import changed, document, documents, write_lines
 
 BAD = changed(document(), {"segments.0.segment_page_count": 9})
@@ -65,8 +70,24 @@ def test_files_are_plain_private_parquet():
 
 def test_details_without_their_commit_record_are_invisible():
     audit(BAD)
-    next(Path(".overread/audits").iterdir()).unlink()
-    assert overread.sql("from issues_history").is_empty()
+    shutil.copy(".overread/issues/000001-000001.parquet", ".overread/issues/000001-000002.parquet")
+    assert len(overread.sql("from issues_history")) == 1
+
+
+@pytest.mark.parametrize(("table", "column"), [("audits", "draw"), ("segments", "embedded_types")])
+def test_a_column_that_older_files_lack_is_null(table, column):
+    audit(document(doc_id="old"))
+    store, file = Store(Path(".overread")), File(table, "000001-000001")
+    with manifest.rewriting(store, [file]):
+        pq.write_table(pq.read_table(store.file(*file)).drop_columns(column), store.file(*file))
+    assert overread.sql(f"from {table}").columns == SCHEMAS[table].names
+    with Views(store) as views:
+        document_row = views.item("audits", "old", ["segments"])
+    assert (document_row | document_row["segments"][0])[column] is None
+    audit(document(doc_id="new"))
+    for view in (table, f"{table}_history"):
+        filled = overread.sql(f"select distinct doc_id, {column} is not null from {view}")
+        assert dict(filled.rows()) == {"old": False, "new": True}
 
 
 def test_a_folder_of_other_files_is_not_taken_for_a_store():

@@ -1,4 +1,4 @@
-"""Commands for a store that grows night by night: `diff`, `report`, `export`, `compact`, `forget` and `schedule`."""
+"""Commands for a store that grows night by night: reading it in the morning, looking after it, and scheduling."""
 
 import sys
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from overread.cli.options import ConfigOption, JsonOption, StoreOption
-from overread.cli.terminal import print_json, print_table
+from overread.cli.terminal import print_json, print_table, watching
 from overread.errors import ConfigError
 
 TableFormat = StrEnum("TableFormat", ["parquet", "csv"])
@@ -36,7 +36,7 @@ def diff(
 def report(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE")] = Path("report.html"),
     by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Break down by this kept column. [default: those with few values]")
+        str | None, Option(metavar="COLUMN", help="Break down by this kept column. [default: site and the like]")
     ] = None,
     include_text: Annotated[
         bool, Option("--include-text", help="Show messages and statements, which may hold patient text.")
@@ -96,7 +96,9 @@ def compact(
     from overread.config import load_settings
     from overread.maintenance import compact_store
 
-    before, after = compact_store(load_settings(config, store=store, keep_days=keep_days, keep_runs=keep_runs))
+    settings = load_settings(config, store=store, keep_days=keep_days, keep_runs=keep_runs)
+    with watching() as observer:
+        before, after = compact_store(settings, observer)
     words = (
         f"{before.files:,} files ({before.bytes / 1e6:,.1f} MB) are now {after.files:,} ({after.bytes / 1e6:,.1f} MB)."
     )
@@ -113,10 +115,27 @@ def forget(
     from overread import maintenance
     from overread.config import load_settings
 
-    maintenance.forget(ids, load_settings(config, store=store))
+    with watching() as observer:
+        maintenance.forget(ids, load_settings(config, store=store), observer)
     _tell(
         {"forgotten": ids}, f"Erased {len(ids)}. What is still in the input will come back with the next run.", as_json
     )
+
+
+def recover(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Check every file of the store, and set damaged batches aside so that the next run does them again."""
+    from overread import maintenance
+    from overread.config import load_settings
+
+    recovery = maintenance.recover(load_settings(config, store=store))
+    lines = [f"{file} {problem}" for file, problem in recovery.damaged.items()]
+    lines.append(
+        f"These files and their batches are set aside in {recovery.folder}." if lines else "Nothing is damaged."
+    )
+    if recovery.pending:
+        lines.append(f"{recovery.pending:,} row(s) are pending until their input is run again.")
+    lines += [f"Warning: {warning}" for warning in recovery.warnings]
+    _tell(vars(recovery) | {"folder": recovery.folder if recovery.damaged else None}, "\n".join(lines), as_json)
 
 
 def schedule(
@@ -199,4 +218,4 @@ def _print_diff(result: dict[str, Any]) -> None:
             print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (diff, report, export, compact, forget, schedule)
+COMMANDS: tuple[Callable[..., None], ...] = (diff, report, export, compact, forget, recover, schedule)

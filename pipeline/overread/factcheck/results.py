@@ -11,7 +11,7 @@ import polars as pl
 
 from overread.errors import ConfigError
 from overread.store import output
-from overread.store.disk import atomically
+from overread.store.user_files import creating
 
 _SUPPORTS = {"supports": True, "contradicts": False}
 
@@ -100,5 +100,5 @@ def save_results(path: Path, verdicts: pl.DataFrame, citations: pl.DataFrame, su
     if kind != "json":
         output.save(rows.to_arrow().to_reader(), path, kind)
         return
-    with atomically(path) as temporary:
-        temporary.write_text(f'{{"results": {rows.write_json()},\n"summary": {json.dumps(summary)}}}\n', "utf-8")
+    with creating(path) as file:
+        file.write(f'{{"results": {rows.write_json()},\n"summary": {json.dumps(summary)}}}\n'.encode())

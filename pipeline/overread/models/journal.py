@@ -6,14 +6,15 @@ They are in SQLite, which can save each reply as it arrives, so a killed run los
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from overread.config.models import Price
-from overread.errors import StoreError
+from overread.errors import DamageError, StoreError
 from overread.models.exchange import Usage
 from overread.store import writer
 from overread.store.layout import Store, number_of
@@ -42,6 +43,25 @@ class Call(NamedTuple):
     in_batch: bool = False
 
 
+def is_damaged(store: Store) -> bool:
+    """A missing or empty file is only an empty cache."""
+    if not store.model_cache.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(store.model_cache)) as database:
+            deque(database.iterdump(), maxlen=0)  # reads every value, which the integrity check does not
+            return database.execute("pragma integrity_check").fetchall() != [("ok",)]
+    except sqlite3.Error as error:
+        if _means_damage(error):
+            return True
+        raise StoreError(f"{store.model_cache}: {error}") from error
+
+
+def _means_damage(error: sqlite3.Error) -> bool:
+    """Text that cannot be decoded has no error code, and a message that quotes it."""
+    return getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
 class Journal:
     """With no store, it lasts as long as the object does."""
 
@@ -51,7 +71,7 @@ class Journal:
         self._store, self._run_id, self._prices = store, run_id, prices or {}
         self._depth = 0
         self._lock = threading.RLock()
-        self._path = store.root / "model_cache.sqlite" if store else None
+        self._path = store.model_cache if store else None
         if self._path:
             self._path.touch(mode=0o600)
         self._database = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
@@ -80,6 +100,8 @@ class Journal:
                 finally:
                     self._depth -= 1
         except sqlite3.Error as error:
+            if self._store and _means_damage(error):
+                raise DamageError(self._store.model_cache, "is damaged", self._store.root) from error
             raise StoreError(f"{self._path}: {error}") from error
 
     def replies(self, keys: Sequence[str]) -> list[tuple[str, str | None] | None]:

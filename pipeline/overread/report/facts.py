@@ -1,7 +1,6 @@
 """The numbers in the report."""
 
 import json
-import re
 from typing import Any
 
 from overread.errors import InputError
@@ -12,10 +11,11 @@ from overread.store.views import Views
 WORST = 15
 MOST_GROUPS = 12
 MOST_RUNS = 90
-# A kept column can hold anything, a patient's name too, so only these are shown without being asked for.
-_GROUPING = re.compile(
-    r"site|facility|hospital|clinic$|department|region|version|classifier$|^model$|dataset|cohort", re.I
-)
+# A kept column can hold anything, a patient's name too, so only these whole names are shown unasked.
+_GROUPINGS = {
+    *("site", "facility", "hospital", "clinic", "department", "region", "dataset", "cohort"),
+    *("classifier", "model", "version", "classifier_version", "model_version", "prompt_version"),
+}
 
 
 def gather(views: Views, by: str | None, include_text: bool) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def gather(views: Views, by: str | None, include_text: bool) -> dict[str, Any]:
             f"--by {by}: the kept columns are {', '.join(sorted({*kept['audits'], *kept['verdicts']})) or 'none'}"
         )
     groupings = {
-        head: [c for c in columns if (c == by if by else _GROUPING.search(c))][:3] for head, columns in kept.items()
+        head: [c for c in columns if (c == by if by else c.lower() in _GROUPINGS)][:3] for head, columns in kept.items()
     }
     queries = named_queries()
     has_reviews = views.has_rows("reviews")
@@ -47,7 +47,7 @@ def gather(views: Views, by: str | None, include_text: bool) -> dict[str, Any]:
 
 def _audit(views: Views, runs: list[dict[str, Any]], groupings: list[str], include_text: bool) -> dict[str, Any] | None:
     totals = views.rows("""
-        select count(*) as documents, sum(records) as records,
+        select count(*) as documents, sum(coalesce(records, 1)) as records,
             count(*) filter (dominant_type_overall is not null and doc_id not in (
                 select doc_id from issues where rule in ('unreadable', 'unknown_label', 'duplicate_id'))) as readable,
             count(*) filter (checked <> 'structure') as with_text, count(*) filter (checked = 'model') as reviewed,

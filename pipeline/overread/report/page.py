@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from overread.report import charts
 from overread.report.facts import gather
-from overread.store.disk import atomically
 from overread.store.layout import Store
+from overread.store.user_files import creating
 from overread.store.views import Views
 
 
@@ -20,5 +20,5 @@ def write_report(store: Store, path: Path, by: str | None = None, include_text: 
     templates.filters["count"] = lambda number: f"{number or 0:,}"
     templates.filters["percent"] = "{:.1%}".format
     html = templates.get_template("report.html").render(**facts, charts=charts, now=datetime.now(UTC))
-    with atomically(path) as file:
-        file.write_text(html, "utf-8")
+    with creating(path) as file:
+        file.write(html.encode())

@@ -2,16 +2,17 @@
 
 import fcntl
 import os
-import shutil
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from overread import engine
-from overread.store import reviews, writer
-from overread.store.disk import atomically, disk_errors
-from overread.store.layout import BASE, PAST, Store, number_of
+from overread.config.models import scrub_settings
+from overread.progress import Observer
+from overread.store import manifest, writer
+from overread.store.damage import ensure_sound
+from overread.store.disk import atomically, disk_errors, locked
+from overread.store.layout import BASE, PAST, File, Store, number_of
 from overread.store.schema import FAMILIES, Family
 from overread.store.views import Views, query_errors
 
@@ -20,30 +21,43 @@ MEMORY_LIMIT = "1GB"  # past it, DuckDB spills to the store's scratch folder
 
 
 def compact(
-    store: Store, keep_days: float | None = None, keep_runs: int | None = None, without: Sequence[str] = ()
+    store: Store,
+    observer: Observer,
+    keep_days: float | None = None,
+    keep_runs: int | None = None,
+    without: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """Superseded rows are kept if either retention wants them, or if neither is given. Current rows always are."""
-    with Views(store, temp_directory=str(store.scratch), memory_limit=MEMORY_LIMIT) as views, query_errors():
-        erased = f"(select unnest({engine.literal(list(without))}::varchar[]))"
+    """Superseded rows are kept if either retention wants them, or if neither is given. Current rows always are.
+
+    `without` has the ids to leave out, by job.
+    """
+    erased = {
+        family.job: f"(select unnest({engine.literal((without or {}).get(family.job, []))}::varchar[]))"
+        for family in FAMILIES
+    }
+    ensure_sound(store, is_thorough=True)  # or a spoiled value would be copied, and recorded as sound
+    with _open(store) as views, query_errors():
         for family in FAMILIES:
             horizon = max(store.horizon(family.head), _horizon(views, family, keep_days, keep_runs))
             if base := _next_base(store, family.head, horizon):
-                _rewrite_family(views, store, family, base, horizon, erased)
-        kept = {
-            "runs": "from runs",
-            "model_calls": f"select * replace (if(item in {erased}, null, item) as item) from model_calls",
-        }
-        for table, query in kept.items():
-            if base := _next_base(store, table, 0):
-                _copy(views, store, table, base, query)
+                _rewrite_family(views, store, family, base, horizon, erased[family.job])
+        views.database.create_function("scrub_settings", scrub_settings)
+        _rewrite(views, store, "runs", "select * replace (scrub_settings(settings) as settings) from runs")
+        is_erased = " or ".join(f"item in {ids}" for ids in erased.values())
+        _rewrite(
+            views, store, "model_calls", f"select * replace (if({is_erased}, null, item) as item) from model_calls"
+        )
     with disk_errors(store.root):
-        merged = reviews.merge(store)
-        _await_readers(store)
+        # Reviews come after the items, and with reviewers held back, so that none of an erased item can follow.
+        with locked(store.root / "reviews"), _open(store) as views, query_errors():
+            is_erased = " or ".join(f"job = '{job}' and item_id in {ids}" for job, ids in erased.items())
+            _rewrite(views, store, "reviews", f"from reviews_history where not ({is_erased})")
+        _await_readers(store, observer)
         writer.remove_dead_files(store)
-        for name in merged:
-            store.file(reviews.TABLE, name).unlink()
-        if without:
-            shutil.rmtree(store.cache, ignore_errors=True)
+
+
+def _open(store: Store) -> Views:
+    return Views(store, temp_directory=str(store.scratch), memory_limit=MEMORY_LIMIT)
 
 
 def _horizon(views: Views, family: Family, keep_days: float | None, keep_runs: int | None) -> int:
@@ -60,6 +74,11 @@ def _next_base(store: Store, table: str, horizon: int) -> str | None:
         return None
     generation = 1 + max((int(name.split("-")[2]) for name in commits if BASE in name), default=0)
     return f"{max(commits, key=number_of).partition('-')[0]}{BASE}{generation:06d}-{horizon:06d}"
+
+
+def _rewrite(views: Views, store: Store, table: str, query: str) -> None:
+    if base := _next_base(store, table, 0):
+        _copy(views, store, table, base, query)
 
 
 def _rewrite_family(views: Views, store: Store, family: Family, base: str, horizon: int, erased: str) -> None:
@@ -83,18 +102,29 @@ def _copy(views: Views, store: Store, table: str, name: str, query: str) -> None
         views.database.execute(
             f"copy ({query}) to {engine.literal(str(file))} (format parquet, use_tmp_file false{rows})"
         )
+    manifest.record(store, [File(table, name)])
 
 
-def _await_readers(store: Store) -> None:
+def _await_readers(store: Store, observer: Observer) -> None:
     """Wait for those who listed the old files. New readers get a new lock, so they neither wait nor are waited for."""
     lock = os.open(store.readers_lock, os.O_RDWR)
     try:
         with atomically(store.readers_lock):
             pass
+        if not _has_no_readers(lock):
+            observer.notice(
+                f"Waiting up to {READER_PATIENCE_SECONDS // 60} minutes for readers of the old files to finish."
+            )
         give_up_at = time.monotonic() + READER_PATIENCE_SECONDS
-        while time.monotonic() < give_up_at:
-            with suppress(BlockingIOError):
-                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        while not _has_no_readers(lock) and time.monotonic() < give_up_at:
             time.sleep(0.05)
     finally:
         os.close(lock)
+
+
+def _has_no_readers(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

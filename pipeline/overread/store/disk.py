@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and that only their owner can read."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
@@ -24,7 +25,8 @@ def atomically(target: Path) -> Iterator[Path]:
         finally:
             os.close(handle)
             temporary.unlink(missing_ok=True)
-        sync_folder(target.parent)
+        with opened_folder(target.parent) as folder:
+            os.fsync(folder)
 
 
 @contextmanager
@@ -36,9 +38,18 @@ def disk_errors(place: Path) -> Iterator[None]:
         raise StoreError(f"{place}: cannot write: {reason}") from error
 
 
-def sync_folder(folder: Path) -> None:
+@contextmanager
+def opened_folder(folder: Path) -> Iterator[int]:
     handle = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        yield handle
     finally:
         os.close(handle)
+
+
+@contextmanager
+def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Keep other threads and processes out. The system frees the lock if the process dies."""
+    with opened_folder(folder) as handle:
+        fcntl.flock(handle, mode)
+        yield

@@ -7,15 +7,21 @@ rows that were current after RUN, and RUN-past-GENERATION-HORIZON, which holds s
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from overread.errors import StoreError
 from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS
 
 BASE, PAST = "-base-", "-past-"
+
+
+class File(NamedTuple):
+    table: str
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,24 @@ class Store:
         """What is remembered about input files. Deleting it costs only time."""
         return self.root / "cache"
 
+    @property
+    def spill(self) -> Path:
+        """Like `scratch`, for commands that run beside the writer."""
+        return self.root / "spill"
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "manifest.json.gz"
+
+    @property
+    def set_aside(self) -> Path:
+        """Where `recover` puts damaged files. Nothing reads them."""
+        return self.root / "set-aside"
+
+    @property
+    def model_cache(self) -> Path:
+        return self.root / "model_cache.sqlite"
+
     def file(self, table: str, commit: str) -> Path:
         return self.root / table / f"{commit}.parquet"
 
@@ -54,26 +78,25 @@ class Store:
 
     def commits(self, table: str) -> list[str]:
         """Those that compaction has not replaced."""
-        names = [name for name in self.on_disk(table) if name[0].isdigit()]
-        base = max((name for name in names if BASE in name), default=None)
-        if base is None:
-            return [name for name in names if PAST not in name]
-        later = [name for name in names if number_of(name) > number_of(base) and PAST not in name]
-        return [name for name in (base.replace(BASE, PAST), base) if name in names] + later
+        return _not_replaced(self.on_disk(table))
 
-    def live(self) -> dict[str, list[str]]:
-        """Each table's commits that count.
+    def live(self, recorded: Mapping[str, Collection[str]] | None = None) -> dict[str, list[str]]:
+        """Each table's commits that count, among those on disk and any that were `recorded` as written.
 
         A head file is written after its details, and listed here before them. So a reader gets all of a document or
         none of it, whatever a writer is doing.
         """
         self.ensure_readable()
+
+        def names(table: str) -> list[str]:
+            return sorted({*self.on_disk(table), *recorded.get(table, ())}) if recorded else self.on_disk(table)
+
         commits: dict[str, list[str]] = {}
         for family in FAMILIES:
-            commits[family.head] = self.commits(family.head)
+            commits[family.head] = _not_replaced(names(family.head))
             committed = set(commits[family.head])
-            commits |= {table: [name for name in self.on_disk(table) if name in committed] for table in family.details}
-        return commits | {table: self.commits(table) for table in SCHEMAS if table not in commits}
+            commits |= {table: [name for name in names(table) if name in committed] for table in family.details}
+        return commits | {table: _not_replaced(names(table)) for table in SCHEMAS if table not in commits}
 
     @contextmanager
     def reading(self) -> Iterator[dict[str, list[str]]]:
@@ -113,3 +136,17 @@ class Store:
 
 def number_of(commit: str) -> int:
     return int(commit.partition("-")[0])
+
+
+def base_number(commits: Collection[str]) -> int:
+    """The last number that compaction has merged, or 0."""
+    return max((number_of(name) for name in commits if BASE in name), default=0)
+
+
+def _not_replaced(names: list[str]) -> list[str]:
+    names = [name for name in names if name[0].isdigit()]
+    base = max((name for name in names if BASE in name), default=None)
+    if base is None:
+        return [name for name in names if PAST not in name]
+    later = [name for name in names if number_of(name) > number_of(base) and PAST not in name]
+    return [name for name in (base.replace(BASE, PAST), base) if name in names] + later

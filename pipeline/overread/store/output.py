@@ -9,13 +9,13 @@ import polars.selectors as cs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from overread.store.disk import atomically
+from overread.store.user_files import creating
 
 FORMATS = ("csv", "json", "jsonl", "parquet")
 
 
 def save(batches: pa.RecordBatchReader, path: Path, kind: str) -> None:
-    with atomically(path) as temporary, temporary.open("wb") as file:
+    with creating(path) as file:
         write(batches, file, kind)
 
 

@@ -1,51 +1,38 @@
-"""People's reviews. Each is a file of its own, so reviewers need no lock and can work while a run writes."""
+"""People's reviews. Each is a file of its own, so reviewers can work while a run writes."""
 
+import fcntl
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from overread.errors import InputError
 from overread.store import writer
-from overread.store.layout import Store
-from overread.store.schema import SCHEMAS
+from overread.store.disk import disk_errors, locked
+from overread.store.layout import Store, base_number
+from overread.store.schema import FAMILIES, SCHEMAS
+from overread.store.views import Views
 
 TABLE = "reviews"
 
 
 def add(store: Store, review: Mapping[str, Any]) -> None:
-    row = {**review, "review_id": uuid.uuid4().hex, "reviewed_at": datetime.now(UTC)}
-    _write(store, pa.Table.from_pylist([row], SCHEMAS[TABLE]))
+    """`forget` erases an item first and its reviews next, under this lock. So it finds this review, or prevents it."""
+    head = next(family.head for family in FAMILIES if family.job == review["job"])
+    with disk_errors(store.root / TABLE), locked(store.root / TABLE, fcntl.LOCK_SH):
+        with Views(store) as views:
+            if not views.item(head, review["item_id"], []):
+                raise InputError("item_id: the store has nothing under this id")
+        now, review_id = datetime.now(UTC), uuid.uuid4().hex
+        # A base replaces every file up to its own number, which may be this very second.
+        number = max(int(f"{now:%Y%m%d%H%M%S}"), base_number(store.commits(TABLE)) + 1)
+        row = {**review, "review_id": review_id, "reviewed_at": now}
+        writer.write(store, TABLE, f"{number}-{review_id}", pa.Table.from_pylist([row], SCHEMAS[TABLE]))
 
 
 def read(store: Store, name: str) -> pa.Table:
-    return (
-        pq.ParquetFile(pa.BufferReader(store.file(TABLE, name).read_bytes()))
-        .read(use_threads=False)
-        .cast(SCHEMAS[TABLE])
-    )
-
-
-def erase(store: Store, ids: Sequence[str]) -> None:
-    for name in store.on_disk(TABLE):
-        rows = read(store, name)
-        kept = rows.filter(pc.invert(pc.is_in(rows["item_id"], pa.array(ids))))
-        if len(kept) < len(rows):
-            # Replaced and not deleted, because a reader may have listed it.
-            writer.write(store, TABLE, name, kept)
-
-
-def merge(store: Store) -> list[str]:
-    """Copy all reviews into one file, and name the files that are then redundant. Views ignore the copies meanwhile."""
-    names = store.on_disk(TABLE)
-    if len(names) < 2:
-        return []
-    _write(store, pa.concat_tables(read(store, name) for name in names))
-    return names
-
-
-def _write(store: Store, rows: pa.Table) -> None:
-    writer.write(store, TABLE, f"{datetime.now(UTC):%Y%m%d%H%M%S}-{uuid.uuid4().hex}", rows)
+    rows = pq.ParquetFile(pa.BufferReader(store.file(TABLE, name).read_bytes())).read(use_threads=False)
+    return writer.as_declared(rows, SCHEMAS[TABLE]).cast(SCHEMAS[TABLE])

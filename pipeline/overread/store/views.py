@@ -12,12 +12,18 @@ import pyarrow as pa
 
 from overread import engine
 from overread.errors import StoreError, first_line
+from overread.store.damage import ensure_sound
 from overread.store.layout import BASE, PAST, Store
 from overread.store.output import to_frame
-from overread.store.schema import FAMILIES, SCHEMAS, Family
+from overread.store.scan import read_files, read_table
+from overread.store.schema import FAMILY_OF, SCHEMAS, Family
 
-FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
+_WRONG_SQL = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _MACROS = {"wilson_low", "wilson_high", "kappa", "audit_version", "statement_version"}
+
+
+class _QueryError(StoreError):
+    pass
 
 
 class Views:
@@ -26,16 +32,20 @@ class Views:
     def __init__(self, store: Store, **settings: Any) -> None:
         with ExitStack() as stack:
             self._files = stack.enter_context(store.reading())
+            ensure_sound(store)
             self.database = stack.enter_context(engine.connect(**settings))
             self._resources = stack.pop_all()
+        self._store = store
         self._defined: set[str] = set()
         self.database.execute("set parquet_metadata_cache = true")
 
     def __enter__(self) -> "Views":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        with self._resources:
+            if isinstance(error, _QueryError) and not isinstance(error.__cause__, _WRONG_SQL):
+                ensure_sound(self._store, is_thorough=True)  # a disk can spoil a file without changing its times
 
     def has_rows(self, table: str) -> bool:
         return bool(self._files[table])
@@ -64,7 +74,9 @@ class Views:
         own = f"where {column} = {engine.literal(key)}"
         if not (files := self._unsuperseded(head)) or "\0" in key:
             return None
-        latest = self.arrow(f"select run_id, filename {_read(files)} {own} order by run_id desc limit 1").to_pylist()
+        latest = self.arrow(
+            f"select run_id, filename {read_files(files)} {own} order by run_id desc limit 1"
+        ).to_pylist()
         if not latest:
             return None
         own += f" and run_id = {latest[0]['run_id']}"
@@ -72,7 +84,7 @@ class Views:
         def rows(table: str) -> list[dict[str, Any]]:
             files = [file for file in self._files[table] if _commit(file) == _commit(latest[0]["filename"])]
             with query_errors():
-                return engine.fetch(self.database, f"{_read(files)} {own}").to_pylist() if files else []
+                return engine.fetch(self.database, f"{self._scan(table, files)} {own}").to_pylist() if files else []
 
         row = rows(head)[0]
         return None if row["fingerprint"] is None else row | {table: rows(table) for table in details}
@@ -106,18 +118,14 @@ class Views:
             return rows
         # Only rows written since the last compaction can replace any that are still read.
         if later := [file for file in self._unsuperseded(family.head) if BASE not in _commit(file)]:
-            rows = f"from ({rows}) {_not_replaced(family, _read(later))}"
+            rows = f"from ({rows}) {_not_replaced(family, read_files(later))}"
         return f"from ({rows}) where fingerprint is not null" if table == family.head else rows
 
     def _unsuperseded(self, table: str) -> list[str]:
         return [file for file in self._files[table] if PAST not in _commit(file)]
 
     def _scan(self, table: str, files: list[str]) -> str:
-        if files:
-            return _read(files, has_kept_columns=any(table == family.head for family in FAMILIES))
-        empty = self.database.from_arrow(SCHEMAS[table].empty_table())
-        columns = (f'null::{kind} as "{name}"' for name, kind in zip(empty.columns, empty.types, strict=True))
-        return f"select {', '.join(columns)} where false"
+        return read_table(self.database, table, files)
 
 
 def as_of(table: str, run_id: int) -> str:
@@ -140,13 +148,6 @@ def _commit(file: str) -> str:
     return file.rpartition("/")[2]
 
 
-def _read(files: Sequence[str], has_kept_columns: bool = False) -> str:
-    escaped = [re.sub(r"[*?\[]", r"[\g<0>]", file) for file in files]  # DuckDB takes every path as a pattern
-    return (
-        f"from read_parquet({engine.literal(escaped)}, union_by_name = {has_kept_columns}, hive_partitioning = false)"
-    )
-
-
 @contextmanager
 def query_errors() -> Iterator[None]:
     try:
@@ -156,4 +157,4 @@ def query_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (duckdb.Error, pa.ArrowException, OSError) as error:
-        raise StoreError(f"the query failed: {first_line(error)}") from error
+        raise _QueryError(f"the query failed: {first_line(error)}") from error

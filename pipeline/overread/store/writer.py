@@ -15,8 +15,10 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from overread.errors import StoreError
-from overread.store.disk import UNFINISHED, atomically, disk_errors
-from overread.store.layout import Store
+from overread.store import manifest, spill
+from overread.store.damage import ensure_sound
+from overread.store.disk import UNFINISHED, atomically, disk_errors, locked
+from overread.store.layout import File, Store
 from overread.store.schema import FORMAT_VERSION, SCHEMAS, Family
 
 PAGES_PER_GROUP = 4096  # looking up one document reads a whole group
@@ -26,7 +28,17 @@ _LOCK, _HOLDER = "writer.lock", "writer.txt"
 
 @contextmanager
 def writing(store: Store, purpose: str) -> Iterator[Path]:
-    """Hold the store's lock, and lend a private scratch folder. The system frees the lock if the process dies."""
+    """Hold the lock of a store that is sound and tidy, and lend a private scratch folder."""
+    with holding_lock(store, purpose) as scratch:
+        if ensure_sound(store):
+            manifest.record(store, ensure_sound(store, is_thorough=True))
+        remove_dead_files(store)  # only now, since a lost head file's details look like a killed writer's
+        yield scratch
+
+
+@contextmanager
+def holding_lock(store: Store, purpose: str) -> Iterator[Path]:
+    """The system frees the lock if the process dies."""
     create(store)
     lock, holder, scratch = FileLock(store.root / _LOCK, mode=0o600), store.root / _HOLDER, store.scratch
     try:
@@ -37,7 +49,6 @@ def writing(store: Store, purpose: str) -> Iterator[Path]:
                 name = holder.read_text() if holder.exists() else "another process"
                 raise StoreError(f"{store.root} is being written by {name}; try again when it has finished")
             shutil.rmtree(scratch, ignore_errors=True)
-            remove_dead_files(store)
             with atomically(holder) as note:
                 note.write_text(_introduce(purpose))
             scratch.mkdir(mode=0o700)
@@ -65,13 +76,20 @@ def create(store: Store) -> None:
 
 def commit(store: Store, family: Family, name: str, tables: Mapping[str, pa.Table]) -> None:
     """Make one batch's results visible, all at once. The head comes last in `family.tables`."""
-    for table in family.tables:
-        if table in tables and len(tables[table]):
-            write(store, table, name, tables[table])
+    files = [File(table, name) for table in family.tables if table in tables and len(tables[table])]
+    for file in files:
+        write_unrecorded(store, *file, tables[file.table])
+    manifest.record(store, files)
 
 
 def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
-    rows = _as_declared(rows, SCHEMAS[table])
+    """Write a new file. To replace one, use `write_unrecorded` within `manifest.rewriting`."""
+    write_unrecorded(store, table, name, rows)
+    manifest.record(store, [File(table, name)])
+
+
+def write_unrecorded(store: Store, table: str, name: str, rows: pa.Table) -> None:
+    rows = as_declared(rows, SCHEMAS[table])
     texts = [field.name for field in rows.schema if _is_text(field.type) and field.name != "text"]
     lists = [f"{field.name}.list.element" for field in rows.schema if pa.types.is_list(field.type)]
     with atomically(store.file(table, name)) as file:
@@ -88,7 +106,7 @@ def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
         )
 
 
-def _as_declared(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+def as_declared(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     """The declared columns in their order and types, with absent ones null, followed by any kept columns."""
     given = dict(zip(rows.column_names, rows.columns, strict=True))
     columns = {}
@@ -105,13 +123,20 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def remove_dead_files(store: Store) -> None:
     """Those that a killed writer left half done, and those that compaction has replaced."""
-    for table, live in store.live().items():
-        if table != "reviews":  # written without the lock
-            for name in set(store.on_disk(table)) - set(live):
-                if name[0].isdigit():
-                    store.file(table, name).unlink()
-            for file in (store.root / table).glob(f".*{UNFINISHED}"):
-                file.unlink()
+    with locked(store.root / "reviews"):  # reviewers write without the writer's lock
+        dead = [
+            File(table, name)
+            for table, live in store.live().items()
+            for name in set(store.on_disk(table)) - set(live)
+            if name[0].isdigit()
+        ]
+        manifest.update(store, dict.fromkeys(dead))
+        for file in dead:
+            store.file(*file).unlink()
+        for folder in (store.root, *(store.root / table for table in SCHEMAS)):
+            for draft in folder.glob(f".*{UNFINISHED}"):
+                draft.unlink()
+    spill.remove_abandoned(store)
 
 
 def _introduce(purpose: str) -> str:

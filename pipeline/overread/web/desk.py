@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from overread.errors import OverreadError
 from overread.factcheck.corpus.index import fetch_abstract
+from overread.store.damage import ensure_sound
 from overread.store.layout import Store
 from overread.store.views import Views
 from overread.web.highlight import Mark, pieces, quote_marks
@@ -31,6 +32,7 @@ class Visit:
     def __init__(self, request: Request, wanted: Annotated[Filter, Depends()]) -> None:
         self.request, self.filter = request, wanted
         self.store = Store(request.app.state.settings.store)
+        ensure_sound(self.store)  # the queues are held in memory, and would not notice
         self.queues: Queues = request.app.state.queues
         self.reviewer = unquote(request.cookies.get(_REVIEWER_COOKIE, ""))
 

@@ -51,12 +51,17 @@ class Filter(BaseModel):
     blind: bool = False
 
 
+def _version(store: Store, job: Job) -> object:
+    """It changes with a job's results: by a commit, or by `recover`, which replaces files under their own names."""
+    return store.commits(_HEADS[job]), sorted(store.set_aside.glob("*"))
+
+
 class _Queue:
     """One job's items, worst first. Kept columns go by their own names, and ours start with @."""
 
     def __init__(self, store: Store, job: Job) -> None:
         started, head = time.monotonic(), _HEADS[job]
-        self.commits = store.commits(head)
+        self.version = _version(store, job)
         with Views(store) as views:
             names = [
                 name for name in views.arrow(f"from {head} limit 0").column_names if name not in SCHEMAS[head].names
@@ -87,7 +92,7 @@ class Queues:
 
     def of(self, job: Job) -> _Queue:
         queue = self._queues[job]
-        if queue.commits != self._store.commits(_HEADS[job]):
+        if queue.version != _version(self._store, job):
             if queue.seconds < QUICK_REFRESH_SECONDS:
                 self._refresh(job)
             elif not self._refreshing.locked():
@@ -144,7 +149,7 @@ class Queues:
     def reviews(self) -> pl.DataFrame:
         """Every review. Only files that have not been read before are read."""
         with self._reading:
-            names = self._store.on_disk(reviews.TABLE)
+            names = self._store.commits(reviews.TABLE)
             if names != list(self._review_files):
                 tables = {}
                 for name in names:
@@ -158,5 +163,5 @@ class Queues:
 
     def _refresh(self, job: Job) -> None:
         with self._refreshing:
-            if self._queues[job].commits != self._store.commits(_HEADS[job]):
+            if self._queues[job].version != _version(self._store, job):
                 self._queues[job] = _Queue(self._store, job)

@@ -5,10 +5,11 @@ from overread.store.schema.audit import AUDIT
 from overread.store.schema.factcheck import FACTCHECK
 from overread.store.schema.parts import FLAG, REAL, SMALL, TEXT, TEXTS, TIME, WHOLE, Family, table
 
-__all__ = ["AUDIT", "FACTCHECK", "FAMILIES", "FORMAT_VERSION", "SCHEMAS", "Family"]
+__all__ = ["AUDIT", "FACTCHECK", "FAMILIES", "FAMILY_OF", "FORMAT_VERSION", "SCHEMAS", "Family"]
 
 FORMAT_VERSION = 1
 FAMILIES = (AUDIT, FACTCHECK)
+FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
 
 SCHEMAS = {
     **audit.TABLES,

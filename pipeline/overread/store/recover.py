@@ -1,0 +1,105 @@
+"""Set damaged files aside, and leave the store sound. The caller holds the writer's lock."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from overread.errors import DamageError
+from overread.store import damage, manifest, stand_ins, writer
+from overread.store.layout import PAST, File, Store, number_of
+from overread.store.schema import FAMILIES, SCHEMAS, Family
+
+
+@dataclass
+class Recovery:
+    folder: Path
+    damaged: dict[str, str] = field(default_factory=dict)  # what was wrong, by path within the store
+    pending: int = 0  # items that the next run must do again
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def begin(cls, store: Store) -> "Recovery":
+        return cls(store.set_aside / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
+
+    def keep_copy(self, store: Store, path: Path) -> None:
+        """The original stays until its replacement is ready, so that a recovery can be killed and run again."""
+        for folder in (store.set_aside, self.folder):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        if path.exists():
+            shutil.copy(path, self.folder / "-".join(path.relative_to(store.root).parts))
+
+    def take_out(self, store: Store, path: Path) -> None:
+        self.keep_copy(store, path)
+        path.unlink(missing_ok=True)
+
+
+def recover_tables(store: Store, recovery: Recovery) -> None:
+    try:
+        recorded = manifest.read(store)
+    except DamageError:
+        recorded = {}
+        recovery.take_out(store, store.manifest)
+        recovery.damaged[store.manifest.name] = damage.CORRUPT
+        recovery.warnings.append("The manifest was made again from the files, so a missing one may go unnoticed.")
+    problems = _mark_damage(store, recorded)
+    damaged = set(problems)
+    recovery.damaged |= {f"{table}/{commit}.parquet": problem for (table, commit), problem in problems.items()}
+    for family in FAMILIES:
+        commits = {file.commit for file in damaged if file.table in family.tables}
+        # Oldest first, since a stand-in is linked to the rows before it.
+        for commit in sorted(commits, key=lambda name: (number_of(name), PAST not in name, name)):
+            _replace_batch(store, family, commit, damaged, recovery)
+            damaged -= {File(table, commit) for table in family.tables}
+    for file in sorted(damaged):
+        _replace_log(store, file, damaged, recovery)
+
+
+def _mark_damage(store: Store, recorded: manifest.Manifest) -> dict[File, str]:
+    """Put every file on the record, the damaged ones as lost, so that the store is refused until all are replaced."""
+    damaged: dict[File, str] = {}
+    while True:  # once a missing head file is on the record, its details are examined too
+        findings = damage.examine(store, is_thorough=True)
+        new = {file: problem for file, problem in findings.damaged.items() if file not in damaged}
+        if not new:
+            manifest.record(store, findings.to_record)
+            return damaged
+        entries = {file: manifest.Entry(*recorded.get(file.table, {}).get(file.commit, manifest.LOST)) for file in new}
+        manifest.update(store, {file: manifest.LOST._replace(rows=entry.rows) for file, entry in entries.items()})
+        damaged |= new
+
+
+def _replace_batch(store: Store, family: Family, commit: str, damaged: Collection[File], recovery: Recovery) -> None:
+    head, details = File(family.head, commit), [File(table, commit) for table in family.details]
+    if head in damaged:
+        recorded = manifest.read(store)
+        live = store.live(recorded)
+        sound = {table: [name for name in live[table] if (table, name) not in damaged] for table in family.tables}
+        rows = stand_ins.from_traces(store, family, commit, sound)
+        if len(rows) != manifest.Entry(*recorded[family.head][commit]).rows:
+            recovery.warnings.append(
+                f"{family.head}/{commit}.parquet may have held more than the {len(rows):,} row(s) traced. "
+                "Until their input is run again, any others are absent, or show an older result as current."
+            )
+    else:
+        rows = stand_ins.from_head(store, family, commit)
+    for file in (*details, head):
+        recovery.keep_copy(store, store.file(*file))
+    writer.write_unrecorded(store, *head, rows.to_arrow())
+    for file in details:
+        store.file(*file).unlink(missing_ok=True)
+    manifest.update(store, dict.fromkeys(details) | {head: manifest.describe(store.file(*head))})
+
+
+def _replace_log(store: Store, file: File, damaged: Collection[File], recovery: Recovery) -> None:
+    """Nothing can redo a run's record, a review or a model call. An empty file keeps its number from being reused."""
+    rows = SCHEMAS[file.table].empty_table()
+    start, end = (File("runs", f"{file.commit.partition('-')[0]}-{moment}") for moment in ("start", "end"))
+    if file == end and start not in damaged and store.file(*start).exists():
+        rows = pl.read_parquet(store.file(*start), glob=False).with_columns(state=pl.lit("unknown")).to_arrow()
+    recovery.keep_copy(store, store.file(*file))
+    writer.write(store, *file, rows)
+    recovery.warnings.append(f"The rows of {file.table}/{file.commit}.parquet are lost, and no run will redo them.")
