@@ -140,6 +140,21 @@ def test_damage_outside_the_results_costs_no_result(save, server, pattern):
     assert first_state == ("unknown" if pattern.startswith("runs") else "complete")
 
 
+def test_a_killed_recovery_can_be_run_again(monkeypatch):
+    night(a="ESCALATE")
+    STORE.file("issues", "000001-000001").unlink()
+    as_if_killed, fsync = [], os.fsync
+
+    def copy_the_store(handle):
+        as_if_killed.append(shutil.copytree(STORE.root, f"killed-{len(as_if_killed)}"))
+        fsync(handle)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "fsync", copy_the_store)
+        recover(load_settings())
+    assert {recover(load_settings(store=root)).pending for root in as_if_killed} == {1}
+
+
 def test_a_spoiled_cache_is_ignored():
     night(abcdef="ACCEPT")
     file = STORE.cache / "classifications.arrow"

@@ -89,9 +89,12 @@ def _replace_batch(store: Store, family: Family, commit: str, damaged: Collectio
     for file in (*details, head):
         recovery.keep_copy(store, store.file(*file))
     writer.write_unrecorded(store, *head, rows.to_arrow())
-    for file in details:
-        store.file(*file).unlink(missing_ok=True)
-    manifest.update(store, dict.fromkeys(details) | {head: manifest.describe(store.file(*head))})
+    # The stand-ins are recorded before the details go, since until then only the details could bring them back.
+    left = [file for file in details if store.file(*file).exists()]
+    manifest.update(store, dict.fromkeys(left, manifest.LOST) | {head: manifest.describe(store.file(*head))})
+    for file in left:
+        store.file(*file).unlink()
+    manifest.update(store, dict.fromkeys(details))
 
 
 def _replace_log(store: Store, file: File, damaged: Collection[File], recovery: Recovery) -> None:
