@@ -58,7 +58,7 @@ def _outcomes(views: Views) -> dict[str, Any]:
 
 def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
     place = "doc_id, rule, segment_index, document_type, field"
-    replaced = replacements(views, f"run_id > {before} and run_id <= {after}")
+    replaced = replacements(f"run_id > {before} and run_id <= {after}")
     views.arrow(f"create temp table taken_over as from {replaced} semi join earlier on id = doc_id")
     views.arrow(f"""
         create temp table compared as
@@ -73,7 +73,7 @@ def _issues(views: Views, before: int, after: int) -> dict[str, Any]:
             -- Nobody fixed the issues of a document whose id another has taken.
             when doc_id in (select doc_id from taken_over) then 'replaced'
             -- An issue that is gone only because its check did not run is not fixed.
-            when later.depth < greatest(earlier.depth, if(rule = 'pages_missing', 2, 0)) or doc_id in (
+            when coalesce(later.depth, 0) < greatest(earlier.depth, if(rule = 'pages_missing', 2, 0)) or doc_id in (
                 select doc_id from {as_of("issues", after)}
                 where rule in ('unreadable', 'unknown_label', 'duplicate_id')
             ) then 'unchecked'

@@ -17,14 +17,14 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 
 
 def fetch(database: duckdb.DuckDBPyConnection, query: str, **parameters: Any) -> pa.Table:
-    return stream(database, query, **parameters).read_all()
+    return stream(database, query, STREAM_ROWS, **parameters).read_all()
 
 
-def stream(database: duckdb.DuckDBPyConnection, query: str, **parameters: Any) -> pa.RecordBatchReader:
+def stream(database: duckdb.DuckDBPyConnection, query: str, rows: int, /, **parameters: Any) -> pa.RecordBatchReader:
     result = database.sql(query, params=parameters or None)
     if result is None:  # a statement with no result, such as COPY
         return pa.table({}).to_reader()
-    return result.to_arrow_reader(STREAM_ROWS)
+    return result.to_arrow_reader(rows)
 
 
 def literal(value: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from overread.auditor.export import Originals
 from overread.errors import InputError
-from overread.store import output
+from overread.store import output, writer
 from overread.store.disk import disk_errors
 from overread.store.layout import Store
 from overread.store.query import named_queries
@@ -36,6 +36,8 @@ def export(
 ) -> tuple[list[Path], int]:
     """The files written, and how many classifications had to be left out."""
     store.ensure_exists()
+    if "classifications" in parts:  # they are found again by their hashes
+        writer.ensure_upgraded(store, "export")
     with disk_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remove_old_scratch(folder)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ from overread.config.models import scrub_settings
 from overread.errors import OverreadError, StoreError
 from overread.executors import Executor, open_executor
 from overread.inputs.form import KEPT
+from overread.isolation import Divisible, Tables, isolating
 from overread.models.client import ModelClient
 from overread.models.journal import Journal
 from overread.models.spec import ModelSpec
@@ -28,14 +29,9 @@ from overread.store.schema import SCHEMAS, Family
 from overread.store.views import Views
 from overread.threads import map_ahead
 
-Batch = TypeVar("Batch", bound="Counted")
+Batch = TypeVar("Batch", bound=Divisible)
 Worked = TypeVar("Worked")
 Outcome = TypeVar("Outcome", bound="Tallied")
-Tables = Mapping[str, pa.Table]
-
-
-class Counted(Protocol):
-    def __len__(self) -> int: ...
 
 
 @dataclass
@@ -93,17 +89,23 @@ class Run:
         batches: Iterable[Batch],
         work: Callable[[Batch], Worked],
         finish: Callable[[Worked, Callable[[int], None]], Tables],
+        as_pending: Callable[[Batch, str], Tables] | None = None,
     ) -> None:
         """Commit each batch as soon as it is done.
 
         `work` is a pure function of its batch. `finish` may ask the model, and may report items done along the way.
+        `as_pending` makes the row of an item that either of them fails on.
         """
         work, width = self._executor.place(work), self.workers
 
         def complete(numbered: tuple[int, Batch]) -> int:
             number, batch = numbered
             with self.observer.share(len(batch)) as advance:
-                tables = finish(work(batch), advance)
+
+                def attempt(part: Batch) -> Tables:
+                    return finish(work(part), advance)
+
+                tables = isolating(batch, attempt, as_pending) if as_pending else attempt(batch)
             if not self.settings.dry_run:
                 stamped = {name: self._stamped(table) for name, table in tables.items()}
                 writer.commit(self.store, self.family, f"{self.run_id:06d}-{number:06d}", stamped)

@@ -10,5 +10,6 @@ items as (
     select 'factcheck', statement_id, statement_version(statement, expected_answer)
     from verdicts where statement_id in (select item_id from latest)
 )
-select latest.*, item_version is distinct from version as stale
+-- A review from format 1 may name no pages, and then only the content counts.
+select latest.*, not coalesce(item_version in (version, split_part(version, ':', 1)), false) as stale
 from latest left join items using (job, item_id)

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 import overread
@@ -94,15 +93,6 @@ def test_diff_does_not_call_a_replacement_a_fix(capsys):
     print_diff(result)
     assert "1 fixed, 0 persisting, 1 gone with a replaced document" in capsys.readouterr().out
     assert compare(3, 4)["replaced_from_other_source"] == 0
-
-
-def test_a_store_from_before_the_column_existed():
-    audit("north", BAD)
-    audit("north", BAD)
-    for file in Path(".overread/audits").glob("*.parquet"):
-        pl.read_parquet(file).drop("replaced_source").write_parquet(file)
-    assert audit("north", BAD).summary["replaced_from_other_source"] == compare()["replaced_from_other_source"] == 0
-    assert audit("south", GOOD).summary["replaced_from_other_source"] == compare()["issues"]["replaced"] == 1
 
 
 def test_the_summary_names_ids_that_the_runs_record_does_not_keep(cli):

@@ -223,7 +223,7 @@ def test_rule(issues, name):
 
 
 def test_every_structure_rule_has_cases():
-    assert {rule.name for rule in load_rules(Settings(), has_pages=False)} == {*CASES, "duplicate_id"}
+    assert {rule.name for rule in load_rules(Settings(), has_pages=False) if rule.query} == {*CASES, "duplicate_id"}
 
 
 def test_every_issue_has_its_own_message_fix_and_place(issues):

@@ -23,7 +23,7 @@ def test_diff(cli):
     audit([*steady, changed(document(), COUNT)])
     audit([*steady, document(), *(changed(doc, NUMBER) for doc in documents(3, "new"))])
     result = json.loads(cli("diff", "--json").stdout)
-    assert result["issues"] == {"new": 3, "fixed": 1, "persisting": 1, "unchecked": 0}
+    assert result["issues"] == {"new": 3, "fixed": 1, "persisting": 1, "unchecked": 0, "replaced": 0}
     assert result["changed_examples"] == [{"id": "doc", "before": "REPAIRED", "after": "ACCEPT"}]
     assert [rule["rule"] for rule in result["rules"] if rule["jumped"]] == ["segment_count"]
     assert "JUMPED" in cli("diff", 1, 2).stdout
@@ -33,8 +33,9 @@ def test_diff(cli):
 def test_an_issue_whose_check_did_not_run_is_not_fixed(cli, save):
     path, pages = save([document()])
     overread.audit(path, write_lines(pages, [{"doc_id": "doc", "page_num": 5, "text": ""}]))
-    overread.audit(path)
-    assert json.loads(cli("diff", "--json").stdout)["issues"] == {"new": 0, "fixed": 0, "persisting": 0, "unchecked": 2}
+    overread.audit(path, redo=True)
+    issues = json.loads(cli("diff", "--json").stdout)["issues"]
+    assert issues == {"new": 0, "fixed": 0, "persisting": 0, "unchecked": 2, "replaced": 0}
 
 
 def test_a_rules_own_limit(cli):

@@ -151,6 +151,6 @@ def test_search():
     assert sorted(found("alphamab betanib vitamin", max_year=2010)) == ["1", "3", "4"]
 
 
-@given(st.text(alphabet="aB2 .?\n(é"))
+@given(st.text(alphabet="aB2 .?\n(é") | st.text())
 def test_sentences_hold_every_word_once(text):
     assert [word for start, end in sentences(text) for word in text[start:end].split()] == text.split()

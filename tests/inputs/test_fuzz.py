@@ -37,7 +37,7 @@ ODD = [
 ]
 ODD += [[], [None], [[]], [1], ["x"], [{}], {}, {"a": 1}, ...]
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text('{}[],"\\ \né:'),
+    st.none() | st.booleans() | st.integers() | st.text('{}[],"\\ \né:') | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('"\\{a', max_size=3), inner, max_size=3),
     max_leaves=8,
 )

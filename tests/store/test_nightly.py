@@ -27,7 +27,7 @@ FAULTS = [{}, {"segments.0.segment_page_count": 9}, {"number_of_segments": 9}, {
 def state(store=".overread", suffix=""):
     """The stored results, apart from which run made them."""
     frames = {table: overread.sql(f"from {table}{suffix} order by all", store=store) for table in TABLES}
-    bookkeeping = ["run_id", "replaces_run_id", "source_line", "source_row", "replaced_source"]
+    bookkeeping = ["run_id", "replaces_run_id", "source_line", "source_row", "replaced_source", "text_run_id"]
     return {
         table: sorted(
             repr({k: v for k, v in row.items() if v is not None})
@@ -52,7 +52,8 @@ def test_the_state_always_equals_a_fresh_runs():
                 Path(f"pages/{shard}.jsonl"), [bundle(doc) | {"total_pages": rng.choice([5, 5, 6])} for doc in docs]
             )
         settings = {"pages": "pages" if night % 4 else None, "policy": {"major_penalty": 0.2 if night < 7 else 0.3}}
-        run, fresh = overread.audit("in", **settings), overread.audit("in", store=f"fresh{night}", **settings)
+        run = overread.audit("in", **settings, redo=not settings["pages"])
+        fresh = overread.audit("in", store=f"fresh{night}", **settings)
         assert state() == state(f"fresh{night}")
         assert run.summary["decisions"] == fresh.summary["decisions"]
         if night == 5:

@@ -11,8 +11,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from overread.auditor import pages as page_columns
+from overread.auditor.batch import Batch
 from overread.auditor.decide import decide, number_issues
-from overread.auditor.examine import Batch, Examiner
+from overread.auditor.examine import Examiner
 from overread.auditor.flat import flatten
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
 from overread.auditor.job import run_audit
@@ -104,8 +105,8 @@ def audit_one(
     classification: Document, bundle: Document | None, settings: Settings, tries_repairs: bool = True
 ) -> DocumentAudit:
     examiner, batch = Examiner.of(settings, bundle is not None), batch_of_one(classification, bundle)
-    flat, findings = examiner.inspect(examiner.complete(flatten(batch.classifications), batch))
-    repairs = []
+    flat = examiner.describe(examiner.complete(flatten(batch.classifications), batch))
+    findings, repairs = examiner.find(flat), []
     if tries_repairs:
         findings, log = repair(flat, findings, examiner.rules, examiner.policy)
         repairs = log.drop("doc").to_dicts()

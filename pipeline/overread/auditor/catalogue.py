@@ -22,7 +22,7 @@ class Rule(BaseModel):
 
     name: str = Field(pattern=r"^\w[\w-]*$")
     path: str
-    query: str  # empty if only the model can find it
+    query: str  # empty if only the model can find it, or if this run cannot
     enabled: bool = True
     is_own: bool = False  # the user's, and not shipped
 
@@ -56,8 +56,9 @@ def load_rules(settings: Settings, has_pages: bool = True) -> tuple[Rule, ...]:
             raise ConfigError(f"[rules.{name}]: must stay a BLOCKER, since the document it reports was not audited")
         severity = setting.severity or rules[name].severity
         rules[name] = rules[name].model_copy(update={"enabled": setting.enabled, "severity": severity})
-    usable = (rule for rule in rules.values() if has_pages or rule.needs == "structure")
-    return tuple(sorted(usable, key=lambda rule: (rule.agent, rule.name)))
+    if not has_pages:  # they cannot run, but their earlier findings may stand
+        rules |= {name: rule.model_copy(update={"query": ""}) for name, rule in rules.items() if rule.needs == "pages"}
+    return tuple(sorted(rules.values(), key=lambda rule: (rule.agent, rule.name)))
 
 
 @cache

@@ -50,10 +50,10 @@ def decide(documents: pl.DataFrame, issues: pl.DataFrame, policy: Policy) -> pl.
     return documents.hstack(totals.drop("doc").fill_null(0)).with_columns(
         score=score("penalty"),
         consistency_score=score("inconsistency"),
-        decision=pl.when(is_pending)
+        decision=pl.when((pl.col("blockers") > 0) | (pl.col("open_majors") > 0))
+        .then(pl.lit("ESCALATE"))  # whatever an unfinished check might add
+        .when(is_pending)
         .then(pl.lit("PENDING"))
-        .when((pl.col("blockers") > 0) | (pl.col("open_majors") > 0))
-        .then(pl.lit("ESCALATE"))
         .when(pl.col("majors") > 0)
         .then(pl.lit("REPAIRED"))
         .otherwise(pl.lit("ACCEPT")),

@@ -4,33 +4,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
+from overread.auditor.batch import Batch
 from overread.auditor.catalogue import Rule, load_rules
 from overread.auditor.derive import derive
-from overread.auditor.digest import digest, named_values, pages_digest
+from overread.auditor.digest import digest, emptied_digest, faults_digest, images_digest, named_values, pages_digest
 from overread.auditor.flat import Flat, flatten
 from overread.auditor.judge import judge
 from overread.auditor.pages import attach_pages
 from overread.auditor.repair import repair
 from overread.auditor.replacements import is_older
 from overread.auditor.snippets import describe_snippets
+from overread.auditor.standing import Standing, compare_with_stored
 from overread.auditor.text.describe import describe_text, without_text
 from overread.auditor.text.vocabulary import Vocabulary, load_vocabulary
 from overread.config import Policy, Settings
+from overread.hashing import hash_rows
 from overread.inputs.form import KEPT
+from overread.store.content import NO_PAGES
 
 _PLACE = ["source", "source_line", "source_row"]
-
-
-@dataclass(frozen=True)
-class Batch:
-    plan: pl.DataFrame  # one row per classification, in the same order: its id, source and stored state
-    classifications: list[pa.Table]
-    pages: list[pa.Table]
-
-    def __len__(self) -> int:
-        return len(self.plan)
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,7 @@ class Examined:
     flat: Flat  # derived
     findings: pl.DataFrame
     repairs: pl.DataFrame
+    standing: Standing
     fingerprints: pl.DataFrame  # by stamp, of the unchanged documents too
     older: pl.Series  # the ids of those left out because their stored results are newer
 
@@ -56,40 +50,59 @@ class Examiner:
 
     def __call__(self, batch: Batch) -> Examined:
         flat = flatten(batch.classifications)
-        flat = replace(flat, documents=flat.documents.with_columns(content_hash=digest(flat).view(np.int64)))
+        flat = replace(flat, documents=flat.documents.hstack(digest(flat)))
         flat = self._fingerprinted(self.complete(flat, batch))
         documents = flat.documents
         has_changed, older = documents["fingerprint"].ne_missing(documents["done_as"]).to_numpy(), is_older(documents)
-        flat, findings = self.inspect(flat.only(has_changed & ~older))
+        flat, standing = flat.only(has_changed & ~older), Standing(batch.earlier)
+        flat = replace(flat, documents=compare_with_stored(flat.documents, self.has_pages))
+        flat = standing.describe_text(self.describe(flat))
+        earlier = standing.findings(flat, "rule").with_columns(repair_row="doc")
+        findings = pl.concat([self.find(flat), earlier], how="diagonal")
         findings, repairs = repair(flat, findings, self.rules, self.policy)
-        return Examined(
-            flat, findings, repairs, documents.select("stamp", "fingerprint"), documents["doc_id"].filter(older)
-        )
+        fingerprints = documents.select("stamp", "fingerprint")
+        return Examined(flat, findings, repairs, standing, fingerprints, documents["doc_id"].filter(older))
+
+    @property
+    def has_pages(self) -> bool:
+        return self.vocabulary is not None
 
     def complete(self, flat: Flat, batch: Batch) -> Flat:
         """Join the flattened classifications to their plan and pages, and set aside those that cannot be audited."""
-        # A record's own column beats the partition of the same name.
-        shared = [name for name in batch.plan.columns if name in flat.documents.columns]
-        documents = flat.documents.hstack(batch.plan.drop(shared))
-        documents = documents.with_columns(pl.coalesce(name, batch.plan[name]) for name in shared)
+        documents = with_plan(flat.documents, batch.plan)
+        documents = documents.with_columns(is_sound=pl.col("conflict").is_null() & ~flat.mask(flat.faults["doc"]))
         flat = attach_pages(replace(flat, documents=documents), batch.pages)
         flat = replace(flat, faults=_gravest_faults(flat))
         return flat.emptying(flat.mask(flat.faults["doc"]))
 
-    def inspect(self, flat: Flat) -> tuple[Flat, pl.DataFrame]:
+    def describe(self, flat: Flat) -> Flat:
         flat = derive(describe_snippets(flat, self.policy), self.policy)
-        flat = describe_text(flat, self.vocabulary, self.policy) if self.vocabulary else without_text(flat)
+        return describe_text(flat, self.vocabulary, self.policy) if self.vocabulary else without_text(flat)
+
+    def find(self, flat: Flat) -> pl.DataFrame:
         findings = judge(flat, self.rules, self.policy)
-        return flat, findings.with_columns(found_by=pl.lit("rule"), passage=pl.lit(None, pl.String))
+        return findings.with_columns(found_by=pl.lit("rule"), passage=pl.lit(None, pl.String))
 
     def _fingerprinted(self, flat: Flat) -> Flat:
         """A result stands for as long as its document's fingerprint does."""
-        context = named_values(flat.documents.select(pl.selectors.starts_with(KEPT), "records", "conflict"), len(flat))
-        documents = flat.documents.with_columns(pages_hash=pages_digest(flat).view(np.int64))
-        parts = documents.select("doc_id", "content_hash", "pages_hash", context=context)
-        return replace(
-            flat, documents=documents.with_columns(fingerprint=parts.hash_rows(self.salt).to_numpy().view(np.int64))
+        documents = flat.documents.with_columns(
+            pages_hash=pages_digest(flat) if self.has_pages else pl.lit(NO_PAGES, pl.Int64)
         )
+        if not documents["is_sound"].all():
+            content_hash = pl.when("is_sound").then("content_hash").otherwise(emptied_digest(flat))
+            documents = documents.with_columns(content_hash=content_hash)
+        context = documents.select(pl.selectors.starts_with(KEPT), "records", "conflict", "no_text_because")
+        parts = documents.select(
+            *("doc_id", "record_hash", "pages_hash", "total_pages", "last_page_given"),
+            context=named_values(context, len(flat)) + faults_digest(flat) + images_digest(flat),
+        )
+        return replace(flat, documents=documents.with_columns(fingerprint=hash_rows(parts, self.salt).view(np.int64)))
+
+
+def with_plan(documents: pl.DataFrame, plan: pl.DataFrame) -> pl.DataFrame:
+    """A record's own column beats the partition of the same name."""
+    shared = [name for name in plan.columns if name in documents.columns]
+    return documents.hstack(plan.drop(shared)).with_columns(pl.coalesce(name, plan[name]) for name in shared)
 
 
 def _gravest_faults(flat: Flat) -> pl.DataFrame:

@@ -27,7 +27,7 @@ from overread.store.views import Views
 ADDED_KEY = "overread"
 
 _PASSED = """
-select doc_id, has_own_id, content_hash, source, source_line, source_row, checked, decision,
+select doc_id, has_own_id, content_hash, record_hash, source, source_line, source_row, checked, decision,
     coalesce(id_columns, []) as id_columns
 from audits left join (select run_id, (settings -> 'id_columns')::varchar[] as id_columns from runs) using (run_id)
 where decision in ('ACCEPT', 'REPAIRED')

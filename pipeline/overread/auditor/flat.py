@@ -83,7 +83,7 @@ def flatten(tables: Sequence[pa.Table]) -> Flat:
     composition, cited = _entries(segments.items("segment_composition", required=True), "segment_share")
     mixture, cited_overall = _entries(records.items("document_mixture", required=True), "overall_share")
     return Flat(
-        documents=documents.hstack(_kept_columns(tables)),
+        documents=documents.hstack(kept_columns(tables)),
         segments=_segments(segments),
         entries=pl.concat([composition, mixture.with_columns(segment=pl.lit(None, pl.Int32))], rechunk=True),
         evidence=pl.concat([cited, cited_overall.with_columns(pl.col("entry") + len(composition))], rechunk=True),
@@ -132,10 +132,10 @@ def _entries(rows: Rows, share: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     return pl.DataFrame(entries), pl.DataFrame(evidence)
 
 
-def _kept_columns(tables: Sequence[pa.Table]) -> pl.DataFrame:
+def kept_columns(tables: Sequence[pa.Table]) -> pl.DataFrame:
     names = [[name for name in table.column_names if name.startswith(KEPT)] for table in tables]
     if not any(names):
-        return pl.DataFrame()
+        return pl.DataFrame(height=sum(map(len, tables)))
     # A shard with no kept column still needs its rows.
     frames = [
         pl.DataFrame(t.select(kept).append_column("", pa.nulls(len(t)))) for t, kept in zip(tables, names, strict=True)

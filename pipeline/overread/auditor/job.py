@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from overread.auditor.conclude import Concluder
-from overread.auditor.digest import HASH_VERSION
+from overread.auditor.conclude import Concluder, as_pending
+from overread.auditor.earlier import EarlierChecks, rules_left_out
 from overread.auditor.examine import Examiner
 from overread.auditor.forms import CLASSIFICATIONS, PAGES
 from overread.auditor.ids import surveying
@@ -18,8 +18,8 @@ from overread.auditor.memo import Memo
 from overread.auditor.plan import BATCH_DOCUMENTS, Plan, make_plan
 from overread.auditor.replacements import STORED_SECONDS
 from overread.auditor.review import Reviewer
-from overread.auditor.stored import StoredResults
-from overread.auditor.summary import Scope, count, count_against_store
+from overread.auditor.stored import STORED, StoredResults, has_stored
+from overread.auditor.summary import Scope, count, count_against_store, first_pending
 from overread.auditor.triage import RiskRater
 from overread.config import Settings
 from overread.errors import ConfigError
@@ -43,7 +43,7 @@ class Outcome:
     run_id: int
     tally: Tally
     scope: Scope
-    examples: dict[str, list[Any]]  # apart from the tally, which is stored where `forget` does not reach their ids
+    examples: dict[str, Any]  # apart from the tally, which is stored where `forget` does not reach their ids
 
     def summary(self) -> dict[str, Any]:
         return self.tally.summary() | self.examples
@@ -83,9 +83,13 @@ def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Obser
             documents = documents.join(risks, on="doc_id", how="left" if STORED_SECONDS in documents else "inner")
             documents = documents.sort(-pl.col("risk"), RECORD, nulls_last=True).drop("risk")
         observer.stage("Auditing", len(documents))
-        batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS)
-        concluder = Concluder(examiner, reviewer, settings, memo)
-        run.process(batches, examiner, concluder)
+        left_out = rules_left_out(run.store, examiner.rules) if len(stored) and not settings.rules_dir else ()
+        examiner = replace(examiner, rules=examiner.rules + left_out)
+        may_stand = has_stored(documents) and not settings.redo
+        earlier = EarlierChecks(run.store, examiner.rules, examiner.has_pages) if may_stand else None
+        batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS, earlier)
+        concluder = Concluder(examiner, reviewer, settings, memo, run.run_id)
+        run.process(batches, examiner, concluder, as_pending)
         memo.save(stored["done_as"])
 
         is_whole_store = everything["replaces_run_id"].count() == len(stored)
@@ -94,22 +98,25 @@ def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Obser
         scope = Scope(run.run_id, run.tally, everything.select("doc_id"), is_whole_store)
         with Views(run.store) as views:
             against_store, examples = count_against_store(views, concluder.older, first_run or run.run_id)
-            run.tally.counts = count(views, scope, settings, run.tally.items) | against_store
+            counts = count(views, scope, settings, run.tally.items, {rule.name for rule in left_out})
+            run.tally.counts, run.tally.pending = counts | against_store, sum(counts["pending_reasons"].values())
+            examples["pending_examples"] = first_pending(views, scope) if run.tally.pending else {}
         skipped = {
             "quotes and labels against the page text (no --pages)": pages is None,
             "model review (no --model)": not model,
         }
         run.tally.counts["not_checked"] = [check for check, is_skipped in skipped.items() if is_skipped]
-        run.tally.pending = run.tally.counts["decisions"]["PENDING"]
         return Outcome(run.run_id, run.tally, scope, examples)
 
 
 def _to_read(everything: pl.DataFrame, memo: Memo, run: Run) -> pl.DataFrame:
     """The documents that may have changed, with what their stored results are compared by."""
-    if run.settings.redo:
-        everything = everything.with_columns(done_as=pl.lit(None, pl.Int64))
-    documents = StoredResults(run.store).added_to(memo.to_read(everything))
-    return documents.drop(STORED_SECONDS, strict=False) if run.settings.redo else documents
+    stored = StoredResults(run.store)
+    if not run.settings.redo:
+        return stored.added_to(memo.to_read(everything))
+    documents = stored.added_to(memo.to_read(everything.with_columns(done_as=pl.lit(None, pl.Int64))))
+    no_checks = pl.selectors.by_name(f"{STORED}text_run_id", f"{STORED}model_run_id", require_all=False)
+    return documents.drop(STORED_SECONDS, strict=False).with_columns(pl.when(False).then(no_checks))
 
 
 def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
@@ -143,7 +150,6 @@ def _salt(examiner: Examiner, settings: Settings, model: ModelSpec | None, revie
     helpers = sorted(file.read_text("utf-8") for file in (files("overread.sqlfiles") / "derived").iterdir())
     parts = [
         version("overread"),
-        HASH_VERSION,
         helpers,
         [rule.model_dump(exclude={"path"}) for rule in examiner.rules],
         examiner.vocabulary and examiner.vocabulary.cues,

@@ -146,8 +146,8 @@ class _Court:
         return f"select {', '.join(columns & _COLUMNS.keys() - {'rule', 'repair_row'})} from (\n{query}\n)"
 
     def _blame(self) -> None:
-        """Run the rules one by one, to name the file that fails."""
-        for rule in self._rules:
+        """Run the rules one by one, to name the user's file that fails."""
+        for rule in (rule for rule in self._rules if rule.is_own):
             try:
                 engine.fetch(self._database, self._union([rule]))
             except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:

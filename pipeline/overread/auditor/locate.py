@@ -13,6 +13,8 @@ from overread.inputs.form import RECORD
 from overread.inputs.reader import Reader
 from overread.threads import default_workers
 
+_IS_SAME_RECORD = (pl.col("record_hash") == pl.col("record_hash_then")).fill_null(True)  # format 1 stored none
+
 
 def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl.DataFrame:
     """For each wanted row of `audits` whose record is unchanged: its doc_id, and the record's `source` and `row`.
@@ -24,10 +26,11 @@ def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl
     groups = [(columns, rows) for (columns,), rows in wanted.group_by("id_columns")]
     is_wanted = [full_id(columns).is_in(rows["doc_id"].implode()) for columns, rows in groups]
     is_candidate = records.select(pl.any_horizontal(~pl.col("has_own_id"), *is_wanted)).to_series().to_numpy()
-    hashes = np.zeros(len(records), np.int64)
+    hashes = np.zeros((len(records), 2), np.int64)
     for table in reader.stream(is_candidate):
-        hashes[table[RECORD].to_numpy()] = digest(flatten([table])).view(np.int64)
-    records = records.with_columns(content_hash=hashes, path=pl.Series(reader.names).gather(records["source"]))
+        hashes[table[RECORD].to_numpy()] = digest(flatten([table])).to_numpy()
+    paths = pl.Series(reader.names).gather(records["source"])
+    records = records.with_columns(content_hash=hashes[:, 0], record_hash=hashes[:, 1], path=paths)
 
     found: list[pl.DataFrame] = []
     if not records["has_own_id"].all():
@@ -45,14 +48,14 @@ def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl
 def _by_id(records: pl.DataFrame, wanted: pl.DataFrame, id_columns: Sequence[str]) -> pl.DataFrame:
     same = records.with_columns(doc_id=full_id(id_columns)).join(wanted, on=["doc_id", "content_hash"], suffix="_then")
     is_the_one = (pl.col("path") == pl.col("source_then")) & (pl.col("row") == pl.col("source_row"))
-    same = same.filter(pl.col("has_own_id") | pl.col("has_own_id_then"))
+    same = same.filter(pl.col("has_own_id") | pl.col("has_own_id_then"), _IS_SAME_RECORD)
     return same.sort(is_the_one, RECORD).unique("doc_id", keep="last")
 
 
 def _by_place(records: pl.DataFrame, wanted: pl.DataFrame, audited_paths: pl.Series) -> Iterator[pl.DataFrame]:
     """Records with no id are known by line and content, in the file whose path ends most like the audited one."""
     records = records.drop("doc_id")
-    wanted = wanted.select("doc_id", "content_hash", path="source", ending=stored_ending())
+    wanted = wanted.select("doc_id", "content_hash", "record_hash", path="source", ending=stored_ending())
     folders = pl.col("path").str.split("/")
     deepest = wanted.select(folders.list.len().max()).item() or 0
     stem = folders.list.last().str.replace(r"\.\w+(\.gz)?$", "")
@@ -62,7 +65,7 @@ def _by_place(records: pl.DataFrame, wanted: pl.DataFrame, audited_paths: pl.Ser
         here, then = (
             rows.with_columns(likeness=likeness).filter(pl.struct(keys).is_unique()) for rows in (records, wanted)
         )
-        yield (pairs := here.join(then, on=keys))
+        yield (pairs := here.join(then, on=keys, suffix="_then").filter(_IS_SAME_RECORD))
         wanted = wanted.join(pairs, on="doc_id", how="anti")
         # A file that was itself audited is not another that has moved.
         records = records.join(pairs, on=RECORD, how="anti").filter(~pl.col("path").is_in(audited_paths.implode()))

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from overread.auditor import pages as page_columns
-from overread.auditor.examine import Batch
+from overread.auditor.batch import Batch
+from overread.auditor.earlier import EarlierChecks
 from overread.auditor.ids import check_id_columns, full_id, kept_names, with_partitions
 from overread.auditor.page_owners import match_pages
 from overread.auditor.repeats import settle_repeats
@@ -38,10 +40,14 @@ class Plan:
     def documents(self) -> pl.DataFrame:
         return self.records.filter(pl.col("records") > 0)
 
-    def batches(self, documents: pl.DataFrame, most_documents: int = BATCH_DOCUMENTS) -> Iterator[Batch]:
+    def batches(
+        self, documents: pl.DataFrame, most_documents: int = BATCH_DOCUMENTS, earlier: EarlierChecks | None = None
+    ) -> Iterator[Batch]:
         """Batches of these rows of `self.documents`, in their order. Their other columns go along."""
         if documents.is_empty():
             return
+        if earlier:
+            documents = documents.with_columns(pl.col("size") + earlier.added_bytes())
         numbers = documents[RECORD].to_numpy()
         cuts = cut_into_batches(documents["size"].to_numpy(), BATCH_BYTES, most_documents)
         batch_of, row_of = np.full((2, len(self.records)), NO_BATCH, np.int32)
@@ -49,13 +55,15 @@ class Plan:
         count, reader = int(cuts[-1]) + 1, self.classifications
         names, partitions = pl.Series(reader.names), reader.partitions()
 
+        stored = earlier.deal(documents, batch_of, count) if earlier else repeat({}, count)
         dealt = deal(reader.stream(batch_of != NO_BATCH), batch_of, count, reader.shelf)
-        for tables, pages in zip(dealt, self._deal_pages(batch_of, count), strict=True):
+        for tables, pages, standing in zip(dealt, self._deal_pages(batch_of, count), stored, strict=True):
             turns = row_of[np.concatenate([table[RECORD] for table in tables])]
             rows = documents[turns].with_columns(turn=turns)  # within a batch, records come in the input's order
             sources = rows["source"]
             rows = rows.with_columns(*(column.gather(sources) for column in partitions), source=names.gather(sources))
-            yield Batch(rows.rename({"line": "source_line", "row": "source_row"}).drop("size"), tables, pages)
+            rows = rows.rename({"line": "source_line", "row": "source_row"}).drop("size")
+            yield Batch(rows, tables, pages, standing)
 
     def _deal_pages(self, batch_of: np.ndarray, count: int) -> Iterator[list[pa.Table]]:
         if self.pages is None:

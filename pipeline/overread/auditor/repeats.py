@@ -65,5 +65,5 @@ def _versions(reader: Reader, records: pl.DataFrame, wanted: np.ndarray) -> pl.D
             own, sources = flat.documents, records["source"].gather(numbers)
             rows = own.with_columns(values.gather(sources) for values in partitions if values.name not in own.columns)
             site = pl.coalesce(*sites(rows), pl.lit(None, pl.String))
-            versions.append(rows.select(numbers, digest=digest(flat), moment=seconds(rows), site=site))
+            versions.append(rows.select(numbers, digest=digest(flat)["record_hash"], moment=seconds(rows), site=site))
     return pl.concat(versions)

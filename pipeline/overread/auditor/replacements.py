@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from overread.auditor.stand_ins import stored_ending
-from overread.auditor.stored import SITE_COLUMNS, STORED
+from overread.auditor.stored import SITE_COLUMNS, STORED, has_stored, stored
 from overread.auditor.timestamps import seconds
 from overread.inputs.fields import as_id
 from overread.inputs.form import KEPT
@@ -23,21 +23,19 @@ def is_older(documents: pl.DataFrame) -> np.ndarray:
 
 def replaced_source(documents: pl.DataFrame) -> pl.Series:
     """The source of each one's stored result, where that looks like another document with the same id."""
-    if f"{STORED}source" not in documents.columns:
+    if not has_stored(documents):
         return pl.repeat(None, len(documents), dtype=pl.String, eager=True)
 
     def differs(name: str) -> pl.Expr:
-        return pl.col(name) != pl.col(STORED + name)
+        return pl.col(name) != stored(name)
 
     # Pages that only one of the two runs was given are no sign of another document.
-    other_pages = differs("pages_hash") & (pl.col("checked") != "structure")
+    other_pages = differs("pages_hash") & (pl.col("checked") != "structure") & (stored("checked") != "structure")
     other_file = differs("source") & (differs("content_hash") | other_pages)
     other_site = [
-        pl.lit(site) != pl.col(STORED + site.name)
-        for site in sites(documents)
-        if STORED + site.name in documents.columns
+        pl.lit(site) != stored(site.name) for site in sites(documents) if STORED + site.name in documents.columns
     ]
-    source = pl.col(f"{STORED}source").cast(pl.String)
+    source = stored("source").cast(pl.String)
     return documents.select(pl.when(pl.any_horizontal(other_file, *other_site)).then(source)).to_series()
 
 

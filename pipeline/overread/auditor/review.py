@@ -60,19 +60,20 @@ class Reviewer:
         finished = [row for row in found if failures[row["doc"]] is None]
         return pl.DataFrame(finished, _FOUND), pl.Series(failures, dtype=pl.String)
 
-    def news(self, found: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-        """The model's findings that it has not made already, and no rule has."""
-        per_type = pl.col("rule").is_in([rule.name for rule in self._rules.values() if rule.per_type])
-        subject = pl.when(per_type).then("document_type").otherwise(pl.lit("")).alias("subject")
-        place = ["doc", "rule", "segment_index", "subject"]
-        found, known = found.with_columns(subject), known.with_columns(subject)
-        found = found.unique(place, keep="first", maintain_order=True).join(known, on=place, how="anti")
-        # A rule's finding about the whole document covers each of its segments.
-        found = found.join(known.filter(pl.col("segment_index").is_null()), on=["doc", "rule", "subject"], how="anti")
-        return found.drop("subject").with_columns(found_by=pl.lit("model"), repaired=False)
-
     def _request(self, part: Dossier) -> Request[Any]:
         return Request(part.doc_id, self.system, str(part), self.reply_type, lambda reply: _objection(part, reply))
+
+
+def news(found: pl.DataFrame, known: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
+    """The model's findings that it has not made already, and no rule has."""
+    per_type = pl.col("rule").is_in([rule.name for rule in rules if rule.per_type])
+    subject = pl.when(per_type).then("document_type").otherwise(pl.lit("")).alias("subject")
+    place = ["doc", "rule", "segment_index", "subject"]
+    found, known = found.with_columns(subject), known.with_columns(subject)
+    found = found.unique(place, keep="first", maintain_order=True).join(known, on=place, how="anti")
+    # A rule's finding about the whole document covers each of its segments.
+    found = found.join(known.filter(pl.col("segment_index").is_null()), on=["doc", "rule", "subject"], how="anti")
+    return found.drop("subject").with_columns(found_by=pl.lit("model"), repaired=False)
 
 
 def _reply_type(rules: list[str]) -> type[BaseModel]:

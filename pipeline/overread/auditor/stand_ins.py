@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import PurePath
 
-import numpy as np
 import polars as pl
 
 from overread.auditor.digest import digest
@@ -108,7 +107,7 @@ def _name_frames(reader: Reader, records: pl.DataFrame, sources: pl.Series) -> N
     for source in (source for source in sources if not isinstance(reader.sources[source], File)):
         contents, kept = hashlib.sha256(), hashlib.sha256()
         for table in reader.stream((records["source"] == source).to_numpy()):
-            contents.update(np.ascontiguousarray(digest(flatten([table]))).tobytes())
+            contents.update(digest(flatten([table]))["record_hash"].to_numpy().tobytes())
             scalars = table.select([name for name in table.column_names if name.startswith(KEPT) or name == "doc_id"])
             kept.update(pl.DataFrame(scalars).write_ndjson().encode())
         name = f"frame-{hashlib.sha256(contents.digest() + kept.digest()).hexdigest()[:12]}"

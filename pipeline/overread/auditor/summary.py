@@ -28,9 +28,15 @@ class Scope:
         return f"(from {table} semi join input using (doc_id))"
 
 
-def count(views: Views, scope: Scope, settings: Settings, items: int) -> dict[str, Any]:
+def count(views: Views, scope: Scope, settings: Settings, items: int, left_out: set[str]) -> dict[str, Any]:
+    """`left_out` names the user's rules that this run was not given."""
     audits, issues = scope.of(views, "audits"), scope.of(views, "issues")
-    states = views.frame(f"select decision, checked, pending_reason, count(*) as n from {audits} group by all")
+    states = views.frame(
+        "select decision, checked, pending_reason, count(*) as n,"
+        " count(*) filter (checked <> 'structure' and not text_recognised) as unrecognised,"
+        " count(*) filter (text_run_id <> run_id) as earlier_text,"
+        f" count(*) filter (model_run_id <> run_id) as earlier_model from {audits} group by all"
+    )
     rules = views.rows(
         f"select rule, severity, count(*) as issues, count(distinct doc_id) as documents from {issues} "
         "group by all order by documents desc, rule"
@@ -51,6 +57,12 @@ def count(views: Views, scope: Scope, settings: Settings, items: int) -> dict[st
         "decisions": decisions,
         "checked": by("checked"),
         "pending_reasons": by("pending_reason"),
+        "unrecognised": states["unrecognised"].sum(),
+        "from_earlier_runs": {
+            "text": states["earlier_text"].sum(),
+            "model": states["earlier_model"].sum(),
+            "rules": sorted(left_out & {rule["rule"] for rule in rules}),
+        },
         "rules": rules,
         "triage": _triage(views, audits, issues) if settings.triage else None,
         "over_limit": [
@@ -61,12 +73,16 @@ def count(views: Views, scope: Scope, settings: Settings, items: int) -> dict[st
     }
 
 
-def count_against_store(
-    views: Views, older: list[pl.Series], since_run: int
-) -> tuple[dict[str, int], dict[str, list[Any]]]:
+def first_pending(views: Views, scope: Scope) -> dict[str, list[str]]:
+    """For each reason, the first few documents that it left unfinished."""
+    first = f"min(doc_id, {EXAMPLES}) from {scope.of(views, 'audits')} where pending_reason is not null"
+    return dict(views.frame(f"select pending_reason, {first} group by 1").rows())
+
+
+def count_against_store(views: Views, older: list[pl.Series], since_run: int) -> tuple[dict[str, int], dict[str, Any]]:
     """How many documents were older than their stored results or replaced another's, and the first few of each."""
-    older_ids = pl.concat([pl.Series(dtype=pl.String), *older])
-    replaced = replacements(views, f"run_id >= {since_run}")
+    older_ids = pl.concat([pl.Series(dtype=pl.String), *older]).unique()
+    replaced = replacements(f"run_id >= {since_run}")
     counts = views.rows(f"select count(*) as replaced_from_other_source from {replaced}")[0]
     return counts | {"older_than_stored": len(older_ids)}, {
         "older_examples": older_ids.sort().head(EXAMPLES).to_list(),
@@ -74,13 +90,11 @@ def count_against_store(
     }
 
 
-def replacements(views: Views, runs: str) -> str:
+def replacements(runs: str) -> str:
     """SQL for the documents that took the place of one from another source, in the runs that a condition selects."""
-    is_recorded = "replaced_source" in views.arrow("from audits_history limit 0").column_names  # not in older stores
-    column = "replaced_source" if is_recorded else "null::varchar"
     return (
-        f"(select doc_id, arg_max(source, run_id) as source, arg_max({column}, run_id) as replaced_source"
-        f" from audits_history where {runs} and {column} is not null group by doc_id)"
+        "(select doc_id, arg_max(source, run_id) as source, arg_max(replaced_source, run_id) as replaced_source"
+        f" from audits_history where {runs} and replaced_source is not null group by doc_id)"
     )
 
 
@@ -88,9 +102,9 @@ def _triage(views: Views, audits: str, issues: str) -> dict[str, Any]:
     """How often the model faults a document that the text rules confirmed, judged by the sample."""
     counts = views.rows(
         "select count(*) filter (review_reason = 'unconfirmed') as unconfirmed,"
-        " count(*) filter (review_reason is null and blockers = 0 and checked = 'text') as skipped,"
-        " count(*) filter (review_reason = 'sample' and checked = 'model') as sampled,"
-        " count(*) filter (review_reason = 'sample' and doc_id in"
+        " count(*) filter (review_reason is null and blockers = 0 and checked <> 'structure') as skipped,"
+        " count(*) filter (review_reason = 'sample' and pending_reason is null) as sampled,"
+        " count(*) filter (review_reason = 'sample' and pending_reason is null and doc_id in"
         f" (select doc_id from {issues} where found_by = 'model' and severity <> 'MINOR')) as missed from {audits}"
     )[0]
     missed, sampled = counts["missed"], counts["sampled"]

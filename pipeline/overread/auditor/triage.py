@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from overread.auditor.batch import Batch
 from overread.auditor.derive import any_of, scatter
-from overread.auditor.examine import Batch, Examined, Examiner
+from overread.auditor.examine import Examined, Examiner
 from overread.config import Settings
+from overread.hashing import hash_rows
 
 UNCONFIRMED_RISK = 0.3  # on the scale of the score's penalties, between a MAJOR and a BLOCKER
 DOUBT_RISK = 0.04  # times the classifier's own doubt, which so only breaks ties
@@ -18,16 +20,16 @@ def review_reasons(examined: Examined, examiner: Examiner, settings: Settings) -
     flat = examined.flat
     blocking = pl.col("rule").is_in([rule.name for rule in examiner.rules if rule.severity == "BLOCKER"])
     is_eligible = pl.Series(has_text(examined) & ~flat.mask(examined.findings.filter(blocking)["doc"]))
-    is_drawn = draw(settings.seed) < settings.triage_sample
+    is_drawn = draw(flat.documents, settings.seed) < settings.triage_sample
     triaged = (
         pl.when(pl.Series(_is_unconfirmed(examined))).then(pl.lit("unconfirmed")).when(is_drawn).then(pl.lit("sample"))
     )
     return flat.documents.select(pl.when(is_eligible).then(triaged if settings.triage else pl.lit("all"))).to_series()
 
 
-def draw(seed: int) -> pl.Expr:
+def draw(documents: pl.DataFrame, seed: int) -> pl.Series:
     """A document's lot, from 0 to 1. It goes by id, so samples ignore order and last from night to night."""
-    return pl.col("doc_id").hash(seed) / 2.0**64
+    return pl.Series(hash_rows(documents.select("doc_id"), seed % 2**64) / 2.0**64)
 
 
 def has_text(examined: Examined) -> np.ndarray:

@@ -123,6 +123,19 @@ def _about_stored_results(summary: dict[str, Any]) -> Iterator[str]:
         )
 
 
+def _from_earlier_runs(standing: dict[str, Any]) -> Iterator[str]:
+    if standing["text"]:
+        yield f"the check of {standing['text']:,} against their pages"
+    if standing["model"]:
+        yield f"the model's review of {standing['model']:,}"
+    if standing["rules"]:
+        yield f"the findings of {', '.join(standing['rules'])}"
+
+
+def _some(doc_ids: list[str], total: int) -> str:
+    return ", ".join(doc_ids) + " and others" * (total > len(doc_ids))
+
+
 def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     total = summary["items"]
     unchanged = f", {summary['unchanged']:,} of them unchanged since an earlier run" if summary["unchanged"] else ""
@@ -140,6 +153,13 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     ]
     if summary["not_checked"]:
         lines.append(f"Not checked: {'; '.join(summary['not_checked'])}")
+    if standing := list(_from_earlier_runs(summary["from_earlier_runs"])):
+        lines.append(f"Still standing from earlier runs: {'; '.join(standing)}. To start afresh, give --redo.")
+    if unrecognised := summary["unrecognised"]:
+        lines.append(
+            f"Nothing recognised in the text of {unrecognised:,}, so their labels were not checked. "
+            "They may be in another language."
+        )
     if triage := summary["triage"]:
         low, high = triage["interval"]
         lines.append(f"Triage: {triage['unconfirmed']:,} unconfirmed, {triage['skipped']:,} confirmed and not reviewed")
@@ -148,7 +168,10 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
                 f"  The model faulted {triage['missed']:,} of {triage['sampled']:,} sampled confirmed documents: "
                 f"a miss rate of {triage['miss_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
             )
-    lines += [f"Pending, {count:,}: {reason}" for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]]
+    for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]:
+        lines.append(f"Pending, {count:,}: {reason} ({_some(summary['pending_examples'][reason], count)})")
+    if escalated := summary["pending"] - summary["decisions"]["PENDING"]:
+        lines.append(f"Of the pending documents, {escalated:,} already need a person and are counted as ESCALATE.")
     if summary["pending"]:
         lines.append("Run the same command again to ask for the pending documents only.")
     lines += _about_stored_results(summary)

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from overread.cli.diff import print_diff
 from overread.cli.options import ConfigOption, JsonOption, StoreOption
-from overread.cli.terminal import print_json, print_table, watching
+from overread.cli.terminal import print_json, watching
 from overread.errors import ConfigError
 
 TableFormat = StrEnum("TableFormat", ["parquet", "csv"])
@@ -28,9 +29,8 @@ def diff(
     from overread.diff import diff as compare
     from overread.store.layout import Store
 
-    (print_json if as_json else _print_diff)(
-        compare(Store(load_settings(config, store=store).store), tuple(runs or ()))
-    )
+    result = compare(Store(load_settings(config, store=store).store), tuple(runs or ()))
+    (print_json if as_json else print_diff)(result)
 
 
 def report(
@@ -181,41 +181,6 @@ def _tell(facts: dict[str, Any], words: str, as_json: bool) -> None:
         print_json(facts)
     else:
         print(words)
-
-
-def _print_diff(result: dict[str, Any]) -> None:
-    sizes = f"{result['items_before']:,} -> {result['items_after']:,} rows, {result['items_added']:,} added"
-    print(f"Run {result['before']} -> run {result['after']} ({result['job']}): {sizes}")
-    if issues := result.get("issues"):
-        unchecked = f", {issues['unchecked']:,} not checked again" * bool(issues["unchecked"])
-        print(
-            f"Issues: {issues['new']:,} new, {issues['fixed']:,} fixed, {issues['persisting']:,} persisting{unchecked}"
-        )
-    if rules := result.get("rules"):
-        print()
-        print_table(
-            ["rule", "new", "fixed", "persisting", "rate before", "after", "in new rows", ""],
-            [
-                [rule[name] for name in ("rule", "new", "fixed", "persisting")]
-                + [
-                    None if (rate := rule[f"rate_{name}"]) is None else f"{rate:.1%}"
-                    for name in ("before", "after", "fresh")
-                ]
-                + ["JUMPED" * rule["jumped"]]
-                for rule in rules
-            ],
-        )
-    if not result["changed_decisions"]:
-        print("\nNo decision changed.")
-    titles = {
-        "changed_decisions": "Changed decisions",
-        "changed_examples": "The first of them",
-        "issue_examples": "The first new and fixed issues",
-    }
-    for name, title in titles.items():
-        if rows := result.get(name):
-            print(f"\n{title}")
-            print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (diff, report, export, compact, forget, recover, schedule)

@@ -12,11 +12,12 @@ from overread.factcheck.batch import Worked, Worker, batches, conclude, with_key
 from overread.factcheck.funnel import Callback
 from overread.factcheck.setup import Setup
 from overread.factcheck.stages import Stages
-from overread.factcheck.statements import Statements, read_statements
+from overread.factcheck.statements import Statements, read_statements, with_stored_ids
 from overread.factcheck.summary import summarise
 from overread.inputs.reader import Input
+from overread.isolation import Tables
 from overread.progress import Observer
-from overread.runner import Tables, Tally, awaiting_batches, start_run
+from overread.runner import Tally, awaiting_batches, start_run
 from overread.store.schema import FACTCHECK, SCHEMAS
 from overread.store.views import Views
 
@@ -63,7 +64,9 @@ def _run(statements: Statements, setup: Setup, observer: Observer, callback: Cal
     stop_at = None if settings.deadline is None else time.time() + settings.deadline
     worker = Worker(setup, setup.salt(), callback, stop_at)
     with start_run(FACTCHECK, settings, setup.model, observer) as run:
-        rows = statements.rows.join(run.latest(), on="statement_id", how="left", maintain_order="left")
+        with Views(run.store) as views:
+            rows = with_stored_ids(statements.rows, views)
+        rows = rows.join(run.latest(), on="statement_id", how="left", maintain_order="left")
         rows = with_keys(rows, settings.factcheck.leave_out_source)
         run.tally = Tally(records=len(rows), items=len(rows), notes=list(statements.notes))
         if not setup.model and settings.executor == "local":

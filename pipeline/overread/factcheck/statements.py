@@ -16,11 +16,13 @@ import pyarrow as pa
 
 from overread.errors import InputError
 from overread.factcheck.columns import first_filled
+from overread.hashing import hash_rows
 from overread.inputs import columnar, json_decode, reader, sheets
 from overread.inputs.files import File, find, note_empty
 from overread.inputs.form import AFTER_FIELD, ID, KEPT, PROBLEM, TEXT, Form
 from overread.inputs.json_split import PIECE_BYTES
 from overread.inputs.shelf import Shelf
+from overread.store.views import Views
 
 SUFFIXES = {".txt", *reader.SUFFIXES, *sheets.SUFFIXES}
 MOST_CHARACTERS = 1500  # beyond this, a local model would judge only part of the statement
@@ -152,7 +154,7 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
         prefix = f"{file.stem}-{hashlib.sha256(os.fsencode(file.path)).hexdigest()[:6]}:"
         stand_in = pl.lit(prefix) + pl.coalesce("source_row", "source_line").cast(pl.String)
     else:
-        stand_in = pl.format("statement-{}", pl.struct(text, answer).hash())
+        stand_in = pl.lit(_named_by_text(table))
     unusable = (
         pl.when(text.is_null())
         .then(pl.lit("The statement is blank"))
@@ -175,6 +177,25 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
         .replace_strict(_MEANINGS, default=None),
         source=pl.lit(file.path if file else "frame"),
     )
+
+
+def _named_by_text(rows: pl.DataFrame) -> pl.Series:
+    return "statement-" + pl.Series(hash_rows(rows.select("statement", "given_answer"))).cast(pl.String)
+
+
+def with_stored_ids(rows: pl.DataFrame, views: Views) -> pl.DataFrame:
+    """A row that is named by its text keeps the name that it was first stored under, since reviews go by that."""
+    name = pl.lit(_named_by_text(rows))
+    is_named_by_text = pl.col("statement_id").str.starts_with(name)
+    if not rows.select(is_named_by_text.any()).item():
+        return rows
+    stored = views.frame(
+        "select statement, given_answer, arg_max(statement_id, run_id) as stored from verdicts"
+        " where source = 'frame' and regexp_full_match(statement_id, 'statement-[0-9]{12,}') group by all"
+    )
+    rows = rows.join(stored, on=["statement", "given_answer"], how="left", nulls_equal=True, maintain_order="left")
+    renamed = pl.when(is_named_by_text).then(pl.col("stored") + pl.col("statement_id").str.strip_prefix(name))
+    return rows.with_columns(statement_id=renamed.fill_null(pl.col("statement_id"))).drop("stored")
 
 
 def _plain(kept: pl.DataFrame) -> pl.DataFrame:

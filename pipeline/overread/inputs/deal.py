@@ -30,14 +30,29 @@ def deal(tables: Iterator[pa.Table], batch_of: np.ndarray, batches: int, shelf: 
     waiting: defaultdict[int, list[_Share]] = defaultdict(list)
     for batch in range(batches):
         while missing[batch]:
-            table = next(tables)
-            table, owners = _sorted_by_batch(table, batch_of[table[RECORD].to_numpy()])
-            if len(table):
-                ticket = shelf.put(table)
-                for owner, start, length in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
-                    waiting[owner].append(_Share(ticket, start, length, is_last=owner == owners[-1]))
-                    missing[owner] -= length
+            for owner, share in _put_down(next(tables), batch_of, shelf):
+                waiting[owner].append(share)
+                missing[owner] -= share.length
         yield [_collect(share, shelf) for share in waiting.pop(batch, [])]
+
+
+def deal_at_once(
+    tables: Iterator[pa.Table], batch_of: np.ndarray, batches: int, shelf: Shelf
+) -> Iterator[list[pa.Table]]:
+    """The same for tables with any number of rows to a record. They are all read before this returns."""
+    waiting: defaultdict[int, list[_Share]] = defaultdict(list)
+    for table in tables:
+        for owner, share in _put_down(table, batch_of, shelf):
+            waiting[owner].append(share)
+    return ([_collect(share, shelf) for share in waiting.pop(batch, [])] for batch in range(batches))
+
+
+def _put_down(table: pa.Table, batch_of: np.ndarray, shelf: Shelf) -> Iterator[tuple[int, _Share]]:
+    table, owners = _sorted_by_batch(table, batch_of[table[RECORD].to_numpy()])
+    if len(table):
+        ticket = shelf.put(table)
+        for owner, start, length in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
+            yield owner, _Share(ticket, start, length, is_last=owner == owners[-1])
 
 
 def _sorted_by_batch(table: pa.Table, owners: np.ndarray) -> tuple[pa.Table, np.ndarray]:

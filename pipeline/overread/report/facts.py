@@ -63,7 +63,7 @@ def _audit(views: Views, runs: list[dict[str, Any]], groupings: list[str], inclu
             "select rule, severity, count(distinct doc_id) as documents from issues group by all order by 3 desc, 1"
         ),
         "pending_reasons": views.rows(
-            "select pending_reason, count(*) as n from audits where decision = 'PENDING' "
+            "select pending_reason, count(*) as n from audits where pending_reason is not null "
             "group by 1 order by 2 desc limit 5"
         ),
         "trend": _trend(runs, "audit", "decisions"),

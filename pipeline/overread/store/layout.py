@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from overread.errors import StoreError
+from overread.store.disk import atomically
 from overread.store.schema import FAMILIES, FORMAT_VERSION, SCHEMAS
 
 BASE, PAST = "-base-", "-past-"
@@ -61,6 +62,11 @@ class Store:
         return self.root / "set-aside"
 
     @property
+    def upgrade(self) -> Path:
+        """Where the files of a newer format are made."""
+        return self.root / "upgrade"
+
+    @property
     def model_cache(self) -> Path:
         return self.root / "model_cache.sqlite"
 
@@ -101,6 +107,8 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[dict[str, list[str]]]:
         """The live files, which compaction will not delete until the block ends. It keeps no writer waiting."""
+        if self.is_half_upgraded():
+            raise StoreError(f"{self.root}: its upgrade was cut short; a run, or `overread recover`, finishes it")
         try:
             lock = os.open(self.readers_lock, os.O_RDONLY)
         except OSError:  # no store yet
@@ -119,14 +127,23 @@ class Store:
         """The earliest run after which the state can still be reconstructed."""
         return max((int(name.rpartition("-")[2]) for name in self.commits(head) if BASE in name), default=0)
 
-    def ensure_readable(self) -> None:
+    def version(self) -> int:
         try:
-            version = json.loads(self.marker.read_bytes())["version"]
+            return int(json.loads(self.marker.read_bytes())["version"])
         except FileNotFoundError:
-            return
-        except (OSError, ValueError, KeyError) as error:
+            return FORMAT_VERSION
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise StoreError(f"{self.root}: not a readable Overread store") from error
-        if version > FORMAT_VERSION:
+
+    def mark_current(self) -> None:
+        with atomically(self.marker) as marker:
+            marker.write_text(json.dumps({"version": FORMAT_VERSION}))
+
+    def is_half_upgraded(self) -> bool:
+        return self.version() == FORMAT_VERSION and self.upgrade.exists()
+
+    def ensure_readable(self) -> None:
+        if (version := self.version()) > FORMAT_VERSION:
             raise StoreError(f"{self.root}: written in format {version} by a newer Overread; upgrade to open it")
 
     def ensure_exists(self) -> None:

@@ -19,7 +19,7 @@ _PENDING = {"audits": {"decision": "PENDING"}, "verdicts": {"status": "pending"}
 _ABOUT_THE_INPUT = {
     *SOURCE,
     *VERSIONED,
-    *("doc_id", "records", "has_own_id", "draw", "content_hash", "pages_hash"),
+    *("doc_id", "records", "has_own_id", "draw", "record_hash", "content_hash", "pages_hash", "replaced_source"),
     *("statement_id", "statement", "expected_answer", "given_answer"),
 }
 

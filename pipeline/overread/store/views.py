@@ -58,9 +58,9 @@ class Views:
             self.define_for(query)
             return engine.fetch(self.database, query, **parameters)
 
-    def stream(self, query: str) -> pa.RecordBatchReader:
+    def stream(self, query: str, rows: int = engine.STREAM_ROWS) -> pa.RecordBatchReader:
         self.define_for(query)
-        return engine.stream(self.database, query)
+        return engine.stream(self.database, query, rows)
 
     def frame(self, query: str, **parameters: Any) -> pl.DataFrame:
         return to_frame(self.arrow(query, **parameters))

@@ -1,7 +1,6 @@
 """The one writer of a store."""
 
 import getpass
-import json
 import os
 import shutil
 import socket
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from overread.errors import StoreError
-from overread.store import manifest, spill
+from overread.store import manifest, spill, upgrade
 from overread.store.damage import ensure_sound
 from overread.store.disk import UNFINISHED, atomically, disk_errors, locked
 from overread.store.layout import File, Store
@@ -28,12 +27,20 @@ _LOCK, _HOLDER = "writer.lock", "writer.txt"
 
 @contextmanager
 def writing(store: Store, purpose: str) -> Iterator[Path]:
-    """Hold the lock of a store that is sound and tidy, and lend a private scratch folder."""
+    """Hold the lock of a store that is sound, tidy and in the current format, and lend a private scratch folder."""
     with holding_lock(store, purpose) as scratch:
         if ensure_sound(store):
             manifest.record(store, ensure_sound(store, is_thorough=True))
         remove_dead_files(store)  # only now, since a lost head file's details look like a killed writer's
+        upgrade.upgrade(store)
         yield scratch
+
+
+def ensure_upgraded(store: Store, purpose: str) -> None:
+    """For a command that needs the current format, but otherwise no lock."""
+    if store.version() < FORMAT_VERSION or store.is_half_upgraded():
+        with writing(store, purpose):
+            pass
 
 
 @contextmanager
@@ -52,6 +59,7 @@ def holding_lock(store: Store, purpose: str) -> Iterator[Path]:
             with atomically(holder) as note:
                 note.write_text(_introduce(purpose))
             scratch.mkdir(mode=0o700)
+            upgrade.finish(store)
             yield scratch
     finally:
         if lock.is_locked:
@@ -67,8 +75,7 @@ def create(store: Store) -> None:
             # A writer clears its scratch folder and stray table files, so it must not move in with someone's data.
             if any(not path.name.startswith(".") and path.name != "lost+found" for path in store.root.iterdir()):
                 raise StoreError(f"{store.root} holds other files; give --store a new or empty folder")
-            with atomically(store.marker) as marker:
-                marker.write_text(json.dumps({"version": FORMAT_VERSION}))
+            store.mark_current()
         os.close(os.open(store.readers_lock, os.O_CREAT, 0o600))
         for table in SCHEMAS:
             (store.root / table).mkdir(mode=0o700, exist_ok=True)

@@ -13,6 +13,7 @@ from overread.config import Settings
 from overread.errors import InputError, OverreadError
 from overread.factcheck.api import FactChecker
 from overread.store.layout import Store
+from overread.store.writer import ensure_upgraded
 from overread.web import api, desk
 from overread.web.guard import Guard
 from overread.web.pages import render
@@ -21,6 +22,7 @@ from overread.web.queue import Queues
 
 def create_app(settings: Settings, token: str, checker: FactChecker | None = None) -> FastAPI:
     Examiner.of(settings, has_pages=True)  # a broken rule or vocabulary stops the server now, and not each request
+    ensure_upgraded(Store(settings.store), "serve")  # or an upgrade could overtake a review that is being written
     # FastAPI's own docs pages load their scripts from another site, so /docs is ours.
     app = FastAPI(title="Overread", version=version("overread"), docs_url=None, redoc_url=None)
     app.state.settings, app.state.checker = settings, checker

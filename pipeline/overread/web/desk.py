@@ -85,7 +85,7 @@ def item_page(visit: Visitor, id: str, page: int = 1) -> Response:
     reviews = (
         visit.queues.reviews().filter(job=item.job, item_id=id).unique("reviewer", keep="last", maintain_order=True)
     )
-    has_answered = len(reviews.filter(reviewer=visit.reviewer, item_version=item.version)) > 0
+    has_answered = reviews.filter(reviewer=visit.reviewer)["item_version"].is_in(item.current_versions).any()
     hidden = visit.filter.blind and not has_answered
     common = {"visit": visit, "item": item, "row": item.row, "hidden": hidden, "labels": LABELS[item.job]}
     common["reviews"] = [] if hidden else reviews.to_dicts()

@@ -60,6 +60,11 @@ class Item:
             )
 
     @property
+    def current_versions(self) -> list[str]:
+        """Those that a review may name and not be stale, as the `reviews` view has it."""
+        return [self.version, self.version.partition(":")[0]]
+
+    @property
     def given(self) -> str | None:
         given: str | None = self.row["dominant_type_overall" if self.job == "audit" else "expected_answer"]
         return given

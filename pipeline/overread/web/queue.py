@@ -118,12 +118,11 @@ class Queues:
             items = pl.concat([items, drawn.with_columns(place.alias("@place"))]).sort("@place", maintain_order=True)
         done = self.reviews().filter(job=wanted.job)
         done = done.filter(reviewer=reviewer) if wanted.show == "not-mine" else done
-        done = done.select(
-            pl.col("item_id").alias("@id"), pl.col("item_version").alias("@version"), reviewed=True
-        ).unique()
-        items = items.join(
-            done.rename({"reviewed": "@reviewed"}), on=["@id", "@version"], how="left", maintain_order="left"
-        )
+        versions = done.group_by(pl.col("item_id").alias("@id")).agg(pl.col("item_version").alias("@versions"))
+        reviewed, version = pl.col("@versions").list, pl.col("@version")
+        is_reviewed = reviewed.contains(version) | reviewed.contains(version.str.extract("^([^:]*)"))  # as in `reviews`
+        items = items.join(versions, on="@id", how="left", maintain_order="left")
+        items = items.with_columns(pl.when(is_reviewed).then(True).alias("@reviewed")).drop("@versions")
         return items if wanted.show == "all" else items.filter(pl.col("@reviewed").is_null())
 
     def next_for(self, wanted: Filter, reviewer: str, after: str | None) -> str | None:

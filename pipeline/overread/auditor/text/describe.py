@@ -37,7 +37,7 @@ SEGMENT_COLUMNS: dict[str, Any] = {
 EVIDENCE_COLUMNS: dict[str, Any] = {
     "grade": GRADE,
     **dict.fromkeys(["found_page", "found_start", "found_end"], pl.Int64),
-    **dict.fromkeys(["found_in_segment", "cites_blank_page"], pl.Boolean),
+    **dict.fromkeys(["found_in_segment", "cites_blank_page", "on_most_pages"], pl.Boolean),
     **dict.fromkeys(["change", "missing_anchors"], pl.String),
 }
 
@@ -85,8 +85,7 @@ def _has_separate_reports(segments: pl.DataFrame, index: PageIndex, vendors: Seq
 
 def _describe_evidence(flat: Flat, index: PageIndex) -> pl.DataFrame:
     evidence = flat.evidence
-    spans = flat.segments.select("has_text", "unread_page", first_page="start_page", last_page="end_page")
-    spans = spans.select(pl.all().gather(_segment_of(flat)))
+    spans = _spans(flat)
     has_text = spans["has_text"].fill_null(flat.documents["pages_read"].gather(evidence["doc"]) > 0)
 
     # The mixture repeats the segments' quotes, so each distinct one is graded once.
@@ -99,16 +98,31 @@ def _describe_evidence(flat: Flat, index: PageIndex) -> pl.DataFrame:
 
     # A quote from a page that was not read could not be checked. That does not make it invented, altered or misplaced.
     is_unread = pl.Series(index.row(evidence["doc"].to_numpy(), evidence["page"].to_numpy()) == NOT_THERE)
-    is_in_segment = pl.col("found_page").is_between(spans["first_page"], spans["last_page"]).fill_null(True)
+    is_in_segment = _is_within(spans)
     is_faulted = pl.col("grade").is_in(["not_found", "altered"]) | ~is_in_segment
     is_unchecked = (is_faulted & is_unread & pl.col("page").is_between(1, "total_pages")).fill_null(False)
     evidence = evidence.hstack(grades.drop("repeats")).with_columns(
         pl.when(~is_unchecked).then(pl.col("grade", "found_page", "found_start", "found_end")),
+        on_most_pages=grades["repeats"],
         is_header=pl.col("is_header") | grades["repeats"].fill_null(False),
         found_in_segment=is_in_segment | is_unchecked,
         cites_blank_page=is_unchecked & spans["unread_page"].is_null(),  # or else its segment is reported
     )
     return evidence.with_columns(missing_anchors=missing_anchors(evidence, index))
+
+
+def found_in_segment(flat: Flat) -> pl.Expr:
+    return _is_within(_spans(flat))
+
+
+def _is_within(spans: pl.DataFrame) -> pl.Expr:
+    return pl.col("found_page").is_between(spans["first_page"], spans["last_page"]).fill_null(True)
+
+
+def _spans(flat: Flat) -> pl.DataFrame:
+    """Each evidence item's segment."""
+    spans = flat.segments.select("has_text", "unread_page", first_page="start_page", last_page="end_page")
+    return spans.select(pl.all().gather(_segment_of(flat)))
 
 
 def _segment_of(flat: Flat) -> pl.Series:

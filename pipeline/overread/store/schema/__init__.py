@@ -7,7 +7,7 @@ from overread.store.schema.parts import FLAG, REAL, SMALL, TEXT, TEXTS, TIME, WH
 
 __all__ = ["AUDIT", "FACTCHECK", "FAMILIES", "FAMILY_OF", "FORMAT_VERSION", "SCHEMAS", "Family"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FAMILIES = (AUDIT, FACTCHECK)
 FAMILY_OF = {table: family for family in FAMILIES for table in family.tables}
 

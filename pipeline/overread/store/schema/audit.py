@@ -7,7 +7,7 @@ AUDIT = Family(
     head="audits",
     key="doc_id",
     details=("issues", "repairs", "segments", "composition", "mixture", "evidence", "pages"),
-    unfinished="decision = 'PENDING'",
+    unfinished="pending_reason is not null",
 )
 
 _IN_SEGMENT = {"doc_id": TEXT, "segment_index": WHOLE, "segment_position": SMALL}
@@ -22,6 +22,12 @@ TABLES = {
         checked=TEXT,
         review_reason=TEXT,
         pending_reason=TEXT,
+        pages_read=WHOLE,
+        labels_confirmed=FLAG,
+        text_recognised=FLAG,
+        has_separate_reports=FLAG,
+        text_run_id=SMALL,
+        model_run_id=SMALL,
         blockers=SMALL,
         majors=SMALL,
         minors=SMALL,
@@ -32,6 +38,7 @@ TABLES = {
         records=SMALL,
         has_own_id=FLAG,
         draw=REAL,
+        record_hash=WHOLE,
         content_hash=WHOLE,
         pages_hash=WHOLE,
         **SOURCE,
@@ -83,6 +90,7 @@ TABLES = {
         found_page=WHOLE,
         found_start=WHOLE,
         found_end=WHOLE,
+        on_most_pages=FLAG,
         run_id=SMALL,
     ),
 }
