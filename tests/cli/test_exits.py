@@ -39,8 +39,8 @@ def run_broken(module, target, error, *arguments):
     ("module", "target", "error", "place"),
     [
         ("auditor.job", "make_plan", "MemoryError", "auditor/job.py"),
-        ("auditor.conclude", "decide", "polars.exceptions.PanicException", "auditor/conclude.py"),
-        ("models.ollama", "Ollama._body", "KeyError", "models/ollama.py"),
+        ("store.writer", "commit", "polars.exceptions.PanicException", "runner.py"),
+        ("models.ollama", "Ollama._body", "MemoryError", "models/ollama.py"),
         ("auditor.job", "count", "EOFError", "auditor/job.py"),
         ("auditor.job", "count", "typer.Abort", "auditor/job.py"),
     ],

@@ -47,10 +47,15 @@ _COMMON_WORD = r"(?i)(?-u:\b)(?:the|of|and|for|with|to|in|no|is|genes?|patient|r
 
 def legibility(pages: pl.DataFrame) -> pl.Series:
     """`pages` has `text`, and `image_share` where that is known."""
-    text, image_share = pl.col("text"), pl.col("image_share").fill_null(0)
-    is_short = (text.str.len_bytes() <= SHORT_PAGE_BYTES) | ~text.str.contains(r"\w\w")
-    body = pl.when(is_short).then(text).str.replace_all(_STAMP_LINE, "").str.strip_chars()
-    pages = pages.select(body=body, image_share=image_share, sample=text.str.head(SAMPLE_CHARACTERS))
+    text = pages["text"]
+    short = ((text.str.len_bytes() <= SHORT_PAGE_BYTES) | ~text.str.contains(r"\w\w")).arg_true()
+    # Picked out, since polars would also run the pattern over text that is only masked as null.
+    bodies = text.gather(short).str.replace_all(_STAMP_LINE, "").str.strip_chars()
+    pages = pages.select(
+        pl.col("image_share").fill_null(0),
+        body=text.clear(len(text)).scatter(short, bodies),
+        sample=text.str.head(SAMPLE_CHARACTERS),
+    )
     body, image_share = pl.col("body"), pl.col("image_share")
     is_empty = ~body.str.contains(r"\w\w")
     is_caption_only = ~body.str.contains("\n", literal=True) & (image_share >= FULL_PAGE_SHARE)
