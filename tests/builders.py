@@ -2,10 +2,14 @@
 
 import json
 import time
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
 
+from overread.core.store.layout import Store
+
+STORED_TABLES = Store(Path("nowhere")).tables()
 TYPES = NOTE, GENOMIC, PATHOLOGY, RADIOLOGY, OTHER = (
     "Clinical Note",
     "Genomic Report",

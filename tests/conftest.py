@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """An empty working folder, and none of the developer's own settings, keys or servers."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("overread.core.isolation.MOST_WITHOUT_SUCCESS", 0)  # a fault of ours fails the test outright
     for name in list(os.environ):
         if (
             name.startswith(("OVERREAD_", "OLLAMA_", "GEMINI_", "GOOGLE_", "AWS_"))
@@ -83,8 +84,8 @@ def closed_port():
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("overread.models.caller.FIRST_BACKOFF_SECONDS", 0.01)
-    monkeypatch.setattr("overread.models.batch.LISTING_LAG_SECONDS", 0)
+    monkeypatch.setattr("overread.core.models.caller.FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr("overread.core.models.batch.LISTING_LAG_SECONDS", 0)
     fake = FakeModels()
     for name in ("OLLAMA_HOST", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"):
         monkeypatch.setenv(name, fake.url)

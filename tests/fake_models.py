@@ -8,6 +8,16 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 NOTHING_FOUND = '{"findings": []}'
+FINDING = {
+    "segment": 2,
+    "page": 4,
+    "passage": "a 6 mm nodule",
+    "rule": "presence_mismatch",
+    "document_type": "Radiology Report",
+    "message": "It is only mentioned.",
+    "suggested_fix": "Use MENTION_ONLY.",
+}
+PAPER = {"document": 1, "relevance": 5, "stance": "supports", "first_sentence": 1, "last_sentence": 1}
 
 
 @dataclass
@@ -71,6 +81,13 @@ class FakeModels(ThreadingHTTPServer):
 
     def asked_about(self):
         return [seen.prompt.split()[1] for seen in self.seen if seen.prompt.startswith("Document ")]
+
+
+def answer(seen):
+    """It supports every statement, and faults the one document whose id asks for it."""
+    if not seen.prompt.startswith("Document "):
+        return Say(json.dumps({"documents": [PAPER], "reason": "It lowered it.", "verdict": "yes"}))
+    return Say(json.dumps({"findings": [FINDING] * ("faulted-by-model" in seen.prompt)}))
 
 
 def gemini_body(say):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from overread.config import Policy, load_settings
+from overread.settings import Policy, load_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -26,7 +26,9 @@ inside = pytest.mark.skipif(not IS_ISOLATED, reason="run by test_in_a_network_na
 def test_in_a_network_namespace():
     if subprocess.run(["sh", "-c", '"$@"', "sh", *ISOLATE, "true"], capture_output=True).returncode:
         pytest.skip("cannot make a network namespace here")
-    done = subprocess.run([*ISOLATE, sys.executable, "-m", "pytest", "-q", __file__], capture_output=True, text=True)
+    done = subprocess.run(
+        [*ISOLATE, sys.executable, "-m", "pytest", "-q", "-n0", __file__], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout
     assert "3 passed" in done.stdout
 
@@ -65,12 +67,12 @@ def kill_workers():
 
 @inside
 def test_results_equal_the_local_executors_though_workers_are_killed(cluster, save, monkeypatch):
-    monkeypatch.setattr("overread.auditor.job.BATCH_DOCUMENTS", 20)
+    monkeypatch.setattr("overread.core.job.Job.batch_size", 20)
     files = save([changed(doc, FAULTS[number % 4]) for number, doc in enumerate(documents(200))])
     overread.audit(*files, store="local")
-    killed, commit = [], overread.store.writer.commit
+    killed, commit = [], overread.core.store.writer.commit
     monkeypatch.setattr(
-        "overread.store.writer.commit", lambda *given: (killed or killed.append(kill_workers()), commit(*given))
+        "overread.core.store.writer.commit", lambda *given: (killed or killed.append(kill_workers()), commit(*given))
     )
     overread.audit(*files, executor="ray")
     assert sum(killed) > 0
@@ -79,7 +81,7 @@ def test_results_equal_the_local_executors_though_workers_are_killed(cluster, sa
 
 @inside
 def test_a_budget_holds_across_workers(cluster, save, server, monkeypatch):
-    monkeypatch.setattr("overread.auditor.job.REVIEW_BATCH_DOCUMENTS", 5)
+    monkeypatch.setattr("overread.core.job.Job.model_batch_size", 5)
     run = overread.audit(*save(documents(30)), executor="ray", model="ollama/fake", budget_requests=12)
     assert (len(server.seen), run.summary["pending"]) == (12, 18)
 

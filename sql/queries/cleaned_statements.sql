@@ -12,7 +12,7 @@ select statement_id as id, statement, coalesce(label, expected_answer) as answer
         when label = expected_answer then 'confirmed by reviewer'
         when label is not null then 'corrected by reviewer'
         when expected_answer is null then 'unsettled'
-        when not matches_expected and evaluation <> 'maybe' then 'given, and suspect'
+        when is_suspect(matches_expected, evaluation) then 'given, and suspect'
         else 'given'
     end as origin,
     expected_answer as given_answer, evaluation as machine_answer, reviewer, reviewed_at, note, reviewers_disagree

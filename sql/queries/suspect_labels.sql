@@ -1,7 +1,7 @@
 -- Given answers that the evidence disagrees with, the firmest disagreement first.
 select statement_id, statement, expected_answer, evaluation, probability, confidence, reason
 from verdicts
-where not matches_expected and evaluation != 'maybe'
+where is_suspect(matches_expected, evaluation)
 order by
     expected_answer = 'maybe',
     probability desc nulls last,

@@ -1,5 +1,5 @@
 -- The records that could not be audited, with file, line and field.
 select doc_id, rule, message
 from issues
-where rule in ('unreadable', 'unknown_label', 'duplicate_id')
+where ends_audit(rule)
 order by message

@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: MAJOR
 -- summary: A type with NO_EVIDENCE has a share, which may be a missed report.
+-- reads: composition
 
 select doc_id, segment_index, document_type, share_field(segment_index) as field,
     format('{} is NO_EVIDENCE, yet has a share of {}', cited_for(segment_index, document_type), share) as message,

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MINOR
 -- summary: An evidence item has no anchor, or one that any document would have.
+-- reads: composition
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'anchors_found') as field, page,
     format('{} has evidence with {}', cited_for(segment_index, document_type),

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MINOR
 -- summary: An anchor is not on the cited page.
+-- reads: composition
 -- needs: pages
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'anchors_found') as field, page,

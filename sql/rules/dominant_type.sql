@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: BLOCKER
 -- summary: dominant_type_overall is not the type that the mixture implies.
+-- reads: composition
 -- unless: composition_types, mixture_types, value_range, inverted_range
 
 select doc_id, dominant_type_overall as document_type, 'dominant_type_overall' as field,

@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: MAJOR
 -- summary: A PRIMARY type has so little confidence that the classifier itself doubts it.
+-- reads: confidence
 
 select doc_id, segment_index, document_type, 'confidence' as field,
     format('{} is PRIMARY with confidence {}, below {}',

@@ -2,6 +2,7 @@
 -- agent: V1
 -- severity: BLOCKER
 -- summary: An entry above NO_EVIDENCE has no snippet.
+-- reads: composition
 
 select doc_id, segment_index, document_type, 'top_evidence' as field,
     format('{} is {} with no snippet', cited_for(segment_index, document_type), presence_level) as message,

@@ -2,6 +2,8 @@
 -- agent: V3
 -- severity: MAJOR
 -- summary: Pathology outranks or equals the genomic report that it may be part of.
+-- types: Genomic Report, Pathology Report
+-- reads: composition
 -- model: a genomic laboratory's report with a pathology section inside has Pathology Report as PRIMARY or dominant.
 
 select doc_id, segment_index, 'Pathology Report' as document_type, field,
@@ -15,13 +17,16 @@ from (
             'Pathology Report is dominant although Genomic Report is present too',
             'Pathology Report is PRIMARY with Genomic Report EMBEDDED_RAW') as problem
     from documents
-    where contains(present_types, 'Genomic Report, Pathology Report') and (
+    where has_type(present_types, 'Genomic Report') and has_type(present_types, 'Pathology Report') and (
         (dominant_type_overall = 'Pathology Report' and has_separate_reports is not true)
-        or (contains(primary_types, 'Pathology Report') and contains(embedded_raw_types, 'Genomic Report')))
+        or (has_type(primary_types, 'Pathology Report') and has_type(embedded_raw_types, 'Genomic Report')))
     union all
-    select documents.doc_id, segment_index, vendor_signals, 'presence_level',
+    select doc_id, segment_index, vendor_signals, 'presence_level',
         format('Segment {} has both Genomic Report and Pathology Report PRIMARY', segment_index)
     from documents
-    join (select doc, segment_index from segments where contains(primary_types, 'Genomic Report, Pathology Report'))
-        using (doc)
+    join (
+        select doc_id, segment_index
+        from segments
+        where has_type(primary_types, 'Genomic Report') and has_type(primary_types, 'Pathology Report')
+    ) using (doc_id)
 )

@@ -10,9 +10,9 @@ select doc_id, segment_index, dominant_type as document_type, 'dominant_type' as
         segment_index, dominant_type, rival_type, rival_cues, label_cues) as message,
     format('Label it {}', rival_type) as suggested_fix, rival_type as suggested_label
 from segments
--- Other has no structure of its own, so it takes more to contradict it.
+-- A catch-all type such as Other has no structure of its own, so it takes more to contradict it.
 where rival_score >= case
-        when dominant_type <> 'Other' then text_plain_score()
+        when not label_is_catch_all then text_plain_score()
         when label_score = 0 then (text_plain_score() + text_other_plain_score()) / 2
         else text_other_plain_score()
     end

@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: MINOR
 -- summary: A type that is only mentioned has a large share of a segment.
+-- reads: composition
 
 select doc_id, segment_index, document_type, 'segment_share' as field,
     format('Segment {} {} is MENTION_ONLY with a share of {}, above {:.2f}; the aim is {:.2f} at most',

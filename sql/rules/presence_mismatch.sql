@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: MAJOR
 -- summary: A type's presence level does not match the text.
+-- reads: composition
 -- needs: model
 -- model: a type that is barely mentioned is PRIMARY, or a pasted report is called MENTION_ONLY or left out.
 -- per_type: true

@@ -2,6 +2,7 @@
 -- agent: V2
 -- severity: BLOCKER
 -- summary: A type's presence in the mixture is not its strongest over the segments.
+-- reads: composition
 -- unless: composition_types, mixture_types, value_range, inverted_range
 
 select doc_id, document_type, 'presence_level' as field,

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MAJOR
 -- summary: A snippet is there, but with a word, number or sign changed, or without its negation.
+-- reads: quotes
 -- needs: pages
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'snippet') as field, found_page as page,

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: BLOCKER
 -- summary: A snippet is nowhere in the document.
+-- reads: quotes
 -- needs: pages
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'snippet') as field, page,

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MINOR
 -- summary: A snippet has too many words.
+-- reads: quotes
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'snippet') as field, page,
     format('{} has a snippet of {} words, over the limit of {}', cited_for(segment_index, document_type),

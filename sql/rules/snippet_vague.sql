@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MAJOR
 -- summary: Every snippet of a present type is a lone word or a bare list of gene names.
+-- reads: quotes
 -- model: a present type's quotes could come from any kind of document.
 -- per_type: true
 

@@ -2,6 +2,7 @@
 -- agent: V4
 -- severity: MAJOR
 -- summary: A snippet is in another segment.
+-- reads: quotes
 -- needs: pages
 
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'page') as field, found_page as page,

@@ -6,6 +6,11 @@ create macro wilson_high(hits, trials) as wilson(hits::double, trials::double, 1
 -- Null when both raters always gave the same one label, which leaves nothing to agree on beyond chance.
 create macro kappa(agreement, chance) as if(chance < 1, greatest((agreement - chance) / (1 - chance), -1), null);
 
+-- Whether the evidence disagrees with a statement's given answer.
+create macro is_suspect(matches_expected, evaluation) as coalesce(not matches_expected and evaluation <> 'maybe', false);
+-- Whether a rule says that a document could not be audited at all.
+create macro ends_audit(rule) as rule in ('unreadable', 'unknown_label', 'duplicate_id');
+
 -- What a review is about. When this changes, the review is stale.
 create macro audit_version(content_hash, pages_hash) as concat_ws(':', content_hash, pages_hash);
 create macro statement_version(statement, expected_answer) as md5(concat_ws(':', statement, expected_answer));

@@ -144,7 +144,7 @@ def test_pages_go_only_to_their_own_sites_document():
     assert run.audits.filter(pl.col("checked") == "text")["doc_id"].to_list() == ["north/123", "north/alone"]
     ambiguous, strays = run.summary["notes"]
     assert "1 doc_id(s) fit several" in ambiguous
-    assert "1 document(s) match no" in strays
+    assert "1 doc_id(s) match nothing" in strays
 
 
 def test_text_files_are_matched_by_their_partition():

@@ -4,24 +4,26 @@ import polars as pl
 import pytest
 
 import overread
-from overread import isolation
-from overread.auditor import examine, review
+from overread.auditor.model_review import review
+from overread.auditor.pages import check
+from overread.core import isolation
 from tests.builders import changed, decisions, documents
 
 
 def breaking(monkeypatch, module, name, doc_ids, error):
     sound = getattr(module, name)
+    monkeypatch.setattr(isolation, "MOST_WITHOUT_SUCCESS", 3)
 
-    def broken(flat, *others):
-        if flat.documents["doc_id"].is_in(doc_ids).any():
+    def broken(batch, *others):
+        if batch.items["doc_id"].is_in(doc_ids).any():
             raise error("patient text")
-        return sound(flat, *others)
+        return sound(batch, *others)
 
     monkeypatch.setattr(module, name, broken)
 
 
 @pytest.mark.parametrize("error", [IndexError, pl.exceptions.PanicException])
-@pytest.mark.parametrize(("module", "name"), [(examine, "describe_text"), (review, "dossiers")])
+@pytest.mark.parametrize(("module", "name"), [(check, "describe_text"), (review, "document_prompts")])
 def test_it_is_pending_and_named_and_done_again(save, server, monkeypatch, module, name, error):
     docs = [doc | {"site": "north"} for doc in documents(9)]
     docs[4] = changed(docs[4], {"number_of_segments": 9})
@@ -44,8 +46,7 @@ def test_it_is_pending_and_named_and_done_again(save, server, monkeypatch, modul
 
 
 def test_a_fault_that_no_document_escapes_stops_the_run(save, monkeypatch):
-    monkeypatch.setattr(isolation, "MOST_WITHOUT_SUCCESS", 3)
-    breaking(monkeypatch, examine, "describe_text", [f"doc-{number}" for number in range(9)], IndexError)
+    breaking(monkeypatch, check, "describe_text", [f"doc-{number}" for number in range(9)], IndexError)
     with pytest.raises(IndexError):
         overread.audit(*save(documents(9)))
     assert overread.sql("select state from runs").item() == "failed"

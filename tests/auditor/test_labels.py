@@ -8,7 +8,7 @@ import overread
 from overread.errors import ConfigError
 from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, TYPES, bundle, changed, document, segment
 
-REQUISITION = """Molecular Test Requisition Form
+REQUISITION = """Molecular Test Requisition InputSchema
 Specimen type: FFPE block
 Tests requested: [x] Next-generation sequencing [ ] Tumor mutational burden
 Please attach the pathology report. I certify that this test is medically necessary.

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import overread
-from overread.auditor.text import meaning
-from overread.auditor.text.folding import Text
-from overread.auditor.text.grading import find
-from overread.auditor.text.search import Document
+from overread.auditor.quotes import meaning
+from overread.auditor.quotes.folding import Text
+from overread.auditor.quotes.grading import find
+from overread.auditor.quotes.search import Document
 from tests.auditor.test_quotes import pages_of, quoting
 from tests.builders import NOTE, TEXT, frame_of
 

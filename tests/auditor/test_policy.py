@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.config import load_settings
 from overread.errors import ConfigError
+from overread.settings import load_settings
 from tests.builders import GENOMIC, changed, decisions, document, segment, write_lines
 
 LOW_SUM = changed(document(), {"segments.0.segment_composition.0.segment_share": 0.95})
@@ -46,7 +46,7 @@ def test_a_rule_that_is_off_still_silences_roll_ups():
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("[policy]\nshare_tolerance = 1", "overread.toml: policy.share_tolerance"),
+        ("[policy]\nshare_tolerance = 1", "policy.share_tolerance: is not a known name"),
         ("[policy]\nmention_share_max = 15", "policy.mention_share_max"),
         ("[rules.page_gaps]\nenabled = false", "no such rule"),
         ("[rules.unreadable]\nenabled = false", "must stay a BLOCKER"),

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import overread
-from overread.auditor.text.folding import Text
-from overread.auditor.text.grading import find
+from overread.auditor.quotes.folding import Text
+from overread.auditor.quotes.grading import find
 from tests.builders import NOTE, TEXT, bundle, changed, document, segment, write_lines
 
 PAGE = TEXT[NOTE] + (

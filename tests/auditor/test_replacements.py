@@ -7,8 +7,8 @@ import pytest
 
 import overread
 from overread.cli.diff import print_diff
-from overread.diff import diff
-from overread.store.layout import Store
+from overread.core.store.layout import Store
+from overread.operations.diff import diff
 from tests.builders import bundle, changed, decisions, document, frame_of, write_lines
 
 GOOD, BAD = document(), changed(document(), {"number_of_segments": 9})

@@ -9,20 +9,11 @@ import pytest
 import overread
 from overread.errors import ConfigError
 from tests.builders import GENOMIC, PATHOLOGY, changed, decisions, document, documents, page_rows, segment, write_lines
-from tests.fake_models import Raw, Say
+from tests.fake_models import FINDING, Raw, Say
 
 
 def finding(**changes):
-    found = {
-        "segment": 2,
-        "page": 4,
-        "passage": "a 6 mm nodule",
-        "rule": "presence_mismatch",
-        "document_type": "Radiology Report",
-        "message": "It is only mentioned.",
-        "suggested_fix": "Use MENTION_ONLY.",
-    }
-    return found | changes
+    return FINDING | changes
 
 
 def reporting(*findings):

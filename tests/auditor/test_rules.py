@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import overread
-from overread.auditor.catalogue import load_rules
-from overread.config import Settings
+from overread.auditor.rules.catalogue import RuleSet
+from overread.settings import Settings
 from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, changed, document, segment, write_lines
 
 BASE = document()  # a note on pages 1-3, radiology on 4-5
@@ -223,11 +223,11 @@ def test_rule(issues, name):
 
 
 def test_every_structure_rule_has_cases():
-    assert {rule.name for rule in load_rules(Settings(), has_pages=False) if rule.query} == {*CASES, "duplicate_id"}
+    assert {rule.name for rule in RuleSet.of(Settings(), has_pages=False).runner.rules} == {*CASES, "duplicate_id"}
 
 
 def test_every_issue_has_its_own_message_fix_and_place(issues):
-    summaries = [rule.summary for rule in load_rules(Settings())]
+    summaries = [rule.summary for rule in RuleSet.of(Settings()).rules]
     assert issues.filter(pl.col("message").is_in(summaries) | pl.col("suggested_fix").is_null()).is_empty()
     assert issues.select("doc_id", "rule", "segment_index", "document_type", "field").is_unique().all()
 

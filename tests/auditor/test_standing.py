@@ -6,14 +6,12 @@ import polars as pl
 import pytest
 
 import overread
-from overread.auditor import job
-from overread.config import load_settings
-from overread.maintenance import compact_store
-from overread.store import reviews
-from overread.store.layout import Store
+from overread.core.maintenance import compact_store
+from overread.core.store import reviews
+from overread.core.store.layout import Store
+from overread.settings import load_settings
 from tests.builders import GENOMIC, PATHOLOGY, bundle, changed, decisions, document, segment, write_lines
-from tests.fake_models import Raw, Say
-from tests.store.released.make_store import answer
+from tests.fake_models import Raw, Say, answer
 
 MODEL = {"model": "ollama/fake"}
 QUOTE = "segments.0.segment_composition.0.top_evidence.0"
@@ -58,7 +56,7 @@ def state():
     "settings", [{}, {"pages": "pages.jsonl"}, {"pages": "pages.jsonl", "triage": True, "triage_sample": 0, **MODEL}]
 )
 def test_everything_stands(deep, settings, monkeypatch):
-    monkeypatch.setattr(job, "BATCH_DOCUMENTS", 3)
+    monkeypatch.setattr(overread.Job, "batch_size", 3)
     before = state()
     for _ in range(2):
         run = overread.audit("in.jsonl", **settings)
@@ -98,7 +96,7 @@ def test_nothing_stands_for_a_changed_document(deep):
     write_lines(Path("in.jsonl"), [doc | {"vendor_signals": ["Mercy"]} for doc in deep.values()])
     run = overread.audit("in.jsonl")
     assert set(run.audits["checked"]) == {"structure"}
-    assert run.summary["from_earlier_runs"] == {"text": 0, "model": 0, "rules": []}
+    assert run.summary["from_earlier_runs"] == {"text": 0, "model": 0, "questions": 0}
     assert overread.sql("select bool_and(stale) from reviews").item()
 
 
@@ -130,7 +128,7 @@ def test_own_rules_stand_until_they_are_removed(save):
         write_lines(Path(f"rules/{name}.sql"), ["-- severity: MAJOR", "-- summary: S", query])
     overread.audit(path, rules_dir="rules")
     run = overread.audit(path)
-    assert (decisions(run), run.summary["from_earlier_runs"]["rules"]) == ({"doc": "ESCALATE"}, ["always"])
+    assert (decisions(run), run.summary["rules_from_earlier_runs"]) == ({"doc": "ESCALATE"}, ["always"])
     Path("rules/always.sql").unlink()
     assert decisions(overread.audit(path, rules_dir="rules")) == {"doc": "ACCEPT"}
 

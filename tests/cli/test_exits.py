@@ -38,11 +38,11 @@ def run_broken(module, target, error, *arguments):
 @pytest.mark.parametrize(
     ("module", "target", "error", "place"),
     [
-        ("auditor.job", "make_plan", "MemoryError", "auditor/job.py"),
-        ("store.writer", "commit", "polars.exceptions.PanicException", "runner.py"),
-        ("models.ollama", "Ollama._body", "MemoryError", "models/ollama.py"),
-        ("auditor.job", "count", "EOFError", "auditor/job.py"),
-        ("auditor.job", "count", "typer.Abort", "auditor/job.py"),
+        ("core.items.plan", "settle_repeats", "MemoryError", "core/items/plan.py"),
+        ("core.store.writer", "commit", "polars.exceptions.PanicException", "core/run.py"),
+        ("core.models.ollama", "Ollama._body", "MemoryError", "core/models/ollama.py"),
+        ("auditor.summary", "count", "EOFError", "auditor/job.py"),
+        ("auditor.summary", "count", "typer.Abort", "auditor/job.py"),
     ],
 )
 def test_an_unexpected_error_is_placed_but_not_quoted(save, server, module, target, error, place):
@@ -54,7 +54,7 @@ def test_an_unexpected_error_is_placed_but_not_quoted(save, server, module, targ
 
 
 def test_an_error_in_a_thread_that_nobody_awaits():
-    assert "unexpected KeyError" in run_broken("overread.cli.inspect", "print_table = fail_aside", "KeyError", "rules")
+    assert "unexpected KeyError" in run_broken("overread.cli.inspect", "print_table = fail_aside", "KeyError", "runs")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["sql", "select 1"], ["sql", "from range(99999)", "--format=csv"]])

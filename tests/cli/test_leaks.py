@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.export import export
-from overread.report.page import write_report
-from overread.store.layout import Store
-from overread.store.spill import spill_folder
+from overread.core.store.layout import Store
+from overread.core.store.spill import spill_folder
+from overread.operations.export import export
+from overread.operations.report.page import write_report
 from tests.builders import document, write_lines
 
 STORE = Store(Path(".overread"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from overread import OverreadError, build_index, fetch_abstract
 from overread.factcheck.corpus.index import open_index
-from overread.factcheck.text import sentences
+from overread.factcheck.judges.sentences import sentences
 from tests.builders import write_lines
 from tests.factcheck.literature import ABSTRACTS, corpus
 

@@ -21,7 +21,7 @@ def test_a_dry_run_asks_and_stores_nothing(cli, server):
 def test_a_budget_leaves_the_rest_pending(server):
     server.answer = by_wording
     checker = FactChecker(corpus(), "ollama/fake", budget_requests=1)
-    assert [checker.run(ROWS).tally.pending for _ in range(2)] == [1, 0]
+    assert [checker.run(ROWS).summary["pending"] for _ in range(2)] == [1, 0]
 
 
 def test_the_deadline_holds_without_a_model_server():
@@ -38,7 +38,7 @@ def test_a_batch_job_is_collected_by_a_later_run(server):
     service = FakeBatches(server)
     service.produce = lambda lines: list(map(result, lines))
     checker = FactChecker(corpus(), "gemini/fake", batch=True)
-    assert checker.run(ROWS).tally.pending == 2
+    assert checker.run(ROWS).summary["pending"] == 2
     service.state = "SUCCEEDED"
     assert [result.evaluation for result in checker.check_batch(ROWS)] == ["yes", "yes"]
     assert (len(service.created), server.seen) == (1, [])

@@ -4,14 +4,14 @@ import pytest
 
 import overread
 from overread import FactChecker, OverreadError
-from overread.factcheck.local.passages import Passage
+from overread.factcheck.judges.local.passages import Passage
 from tests.factcheck.literature import DATA, corpus
 
 needs_extra = pytest.mark.skipif(not find_spec("transformers"), reason="needs the local extra")
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
-    monkeypatch.setattr("overread.factcheck.local.judge.find_spec", lambda _: None)
+    monkeypatch.setattr("overread.factcheck.judges.local.judge.find_spec", lambda _: None)
     with pytest.raises(OverreadError, match=r'pip install "\.\[local\]"'):
         FactChecker(corpus())
 
@@ -43,7 +43,7 @@ def test_remembering_positions_changes_no_output():
     import torch
     import transformers
 
-    from overread.factcheck.local.networks import _project_positions_once
+    from overread.factcheck.judges.local.networks import _project_positions_once
 
     small = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
     relative = {

@@ -10,9 +10,9 @@ import pytest
 
 import overread
 from overread import FactChecker, OverreadError
-from overread.factcheck.batch import Worker
+from overread.core.progress import Observer
+from overread.factcheck.job import FactCheck
 from overread.factcheck.setup import Setup, choose_settings
-from overread.progress import Observer
 from tests.builders import write_lines
 from tests.factcheck.literature import ABSTRACTS, by_wording, corpus, reply
 from tests.fake_models import Raw, Say
@@ -58,17 +58,17 @@ def test_verdicts_citations_and_summary(check, model, server):
 
 
 def test_only_affected_rows_are_done_again(check, monkeypatch):
-    assert [check().tally.processed, check().tally.processed] == [5, 0]
+    assert [check().summary["processed"], check().summary["processed"]] == [5, 0]
     corpus([{"pmid": 5, "abstract": "Again. Betanib clears acne."}])
     assert check().verdicts["run_id"].to_list() == [1, 3, 1, 1, 1]
     write_lines(Path("corpus.jsonl"), ABSTRACTS[1:])
     assert check().verdicts["reason"][0] == "No documents found"
     assert overread.sql("from citations")["statement_id"].to_list() == ["b"]
-    assert check([ROWS[0] | {"answer": "no"}, *ROWS[1:]]).tally.processed == 1
-    assert check(score_threshold=3).tally.processed == 5
-    assert check(score_threshold=3, model="ollama/other").tally.processed == 5
-    monkeypatch.setattr("overread.factcheck.llm.instructions", lambda: "Another prompt")
-    assert check(score_threshold=3, model="ollama/other").tally.processed == 5
+    assert check([ROWS[0] | {"answer": "no"}, *ROWS[1:]]).summary["processed"] == 1
+    assert check(score_threshold=3).summary["processed"] == 5
+    assert check(score_threshold=3, model="ollama/other").summary["processed"] == 5
+    monkeypatch.setattr("overread.factcheck.judges.llm.instructions", lambda: "Another prompt")
+    assert check(score_threshold=3, model="ollama/other").summary["processed"] == 5
     assert len(overread.sql("from verdicts")) == 5
 
 
@@ -89,7 +89,7 @@ def test_a_failure_is_pending_and_is_tried_again(check, server, failure):
     assert overread.sql("unchecked_statements")["statement_id"].to_list() == ["b", "e"]
     server.answer = by_wording
     again = check()
-    assert (again.tally.processed, again.tally.pending) == (1, 0)
+    assert (again.summary["processed"], again.summary["pending"]) == (1, 0)
 
 
 def test_an_interrupted_run_resumes(check, monkeypatch):
@@ -99,10 +99,10 @@ def test_an_interrupted_run_resumes(check, monkeypatch):
             raise KeyboardInterrupt
 
     heard = []
-    monkeypatch.setattr("overread.factcheck.job.MODEL_BATCH_STATEMENTS", 1)
+    monkeypatch.setattr("overread.factcheck.job.FactCheck.model_batch_size", 1)
     with pytest.raises(KeyboardInterrupt):
         check([{"id": n, "statement": f"Zzz{'z' * n}"} for n in range(6)], callback=stop_at_the_third)
-    assert check([{"id": n, "statement": f"Zzz{'z' * n}"} for n in range(6)]).tally.processed == 4
+    assert check([{"id": n, "statement": f"Zzz{'z' * n}"} for n in range(6)]).summary["processed"] == 4
 
 
 @pytest.mark.parametrize(
@@ -159,9 +159,9 @@ def test_vertex(check, vertex):
     assert check(model=vertex).summary["verdicts"] == {"yes": 2, "no": 1, "maybe": 1}
 
 
-def test_the_worker_can_be_sent_to_another_process(server):
+def test_the_job_can_be_sent_to_another_process(server):
     setup = Setup.of(choose_settings(corpus=corpus(), model="ollama/fake")).indexed(Observer())
-    assert pickle.loads(pickle.dumps(Worker(setup, 1))) == Worker(setup, 1)
+    assert pickle.loads(pickle.dumps(FactCheck(setup))).identity() == setup.identity()
 
 
 def test_the_command(cli, check, closed_port, monkeypatch):

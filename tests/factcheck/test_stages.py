@@ -74,7 +74,11 @@ def test_an_edited_stage_makes_rows_pending():
     def scoring(value):
         return lambda hits: hits.with_columns(relevance_score=value)
 
-    assert [checker(score=scoring(n)).run([{"statement": "Alphamab"}]).tally.processed for n in (3, 3, 4)] == [1, 0, 1]
+    assert [checker(score=scoring(n)).run([{"statement": "Alphamab"}]).summary["processed"] for n in (3, 3, 4)] == [
+        1,
+        0,
+        1,
+    ]
 
 
 def test_a_stage_that_raises_leaves_only_its_statement_pending():

@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from overread import OverreadError
-from overread.factcheck.statements import read_statements
+from overread.factcheck.claims.statements import read_statements
 
 EXPECTED = [("a", "One; or two, é", "yes"), ("b", "Three", "no")]
 FRAME = pl.DataFrame({"id": ["a", "b"], "Claim": ["One; or two, é", "Three"], "ANSWER": [True, False]})

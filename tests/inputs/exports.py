@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from overread.export import export
-from overread.store.layout import Store
+from overread.core.store.layout import Store
+from overread.operations.export import export
 
 
 def strictly(text):

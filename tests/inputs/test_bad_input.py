@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 import overread
+from overread.core.inputs import json_split
+from overread.core.inputs.files import find
 from overread.errors import InputError
-from overread.factcheck.statements import read_statements
-from overread.inputs import json_split
-from overread.inputs.files import find
+from overread.factcheck.claims.statements import read_statements
 from tests.builders import changed, document, documents, frame_of, write_lines
 
 ENTRY, PATH = "segments.1.segment_composition.3", "segments[1].segment_composition[3]"
@@ -150,6 +150,6 @@ def test_an_unusable_file_is_named(name, content, complaint):
 
 
 def test_a_record_past_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("overread.inputs.json_split.MOST_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr("overread.core.inputs.json_split.MOST_RECORD_BYTES", 1 << 20)
     with pytest.raises(InputError, match="over 1 MB"):
         overread.audit(write_lines(Path("in.jsonl"), [document() | {"notes": "x" * (1 << 20)}]))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.store.query import named_queries
+from overread.operations.query import named_queries
 from tests.builders import changed, document, write_lines
 from tests.inputs.exports import exported, strictly
 

@@ -64,8 +64,8 @@ def test_json(name):
 
 @pytest.mark.parametrize("name", ["lines.jsonl", "array.json", "array.jsonl", "objects.json"])
 def test_gzip_with_records_that_straddle_blocks(name, monkeypatch):
-    monkeypatch.setattr("overread.inputs.json_split.PIECE_BYTES", 701)
-    monkeypatch.setattr("overread.inputs.json_split.HEAD_BYTES", 701)
+    monkeypatch.setattr("overread.core.inputs.json_split.PIECE_BYTES", 701)
+    monkeypatch.setattr("overread.core.inputs.json_split.HEAD_BYTES", 701)
     Path(f"{name}.gz").write_bytes(gzip.compress(TEXTS[name].encode()))
     assert decisions(overread.audit(f"{name}.gz")) == EXPECTED
 
@@ -100,8 +100,8 @@ def test_shards_that_differ_in_partitions_beside_marker_files():
 
 
 def test_a_field_that_first_appears_late_is_kept(monkeypatch):
-    monkeypatch.setattr("overread.inputs.json_split.PIECE_BYTES", 20_000)
-    monkeypatch.setattr("overread.inputs.reader._BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("overread.core.inputs.json_split.PIECE_BYTES", 20_000)
+    monkeypatch.setattr("overread.core.inputs.reader._BLOCK_BYTES", 10_000)
     late = document(doc_id="late") | {"site": 'St "Mary"', "version": 2, "final": True, "self_evaluation": {"a": 1}}
     run = overread.audit(write_lines(Path("in.jsonl"), [*documents(30), late]))
     assert run.audits.drop_nulls("site").select("doc_id", "site", "version", "final").rows() == [

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import overread
+from overread.core.inputs import json_split
+from overread.core.inputs.files import find
 from overread.errors import InputError
-from overread.inputs import json_split
-from overread.inputs.files import find
 from tests.builders import bundle, changed, document, write_lines
 
 ODD = [

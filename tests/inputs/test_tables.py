@@ -10,7 +10,7 @@ from pyarrow import fs
 
 import overread
 from overread.errors import ConfigError, InputError
-from overread.factcheck.statements import read_statements
+from overread.factcheck.claims.statements import read_statements
 from tests.builders import bundle, changed, decisions, document, documents, frame_of, page_rows, write_lines
 from tests.inputs.exports import exported
 
@@ -104,7 +104,9 @@ def test_a_delta_table_needs_the_extra(monkeypatch):
 )
 def test_other_tables_are_refused_by_name(monkeypatch, given, scheme, marker, kind):
     storage = fs.SubTreeFileSystem(str(Path.cwd()), fs.LocalFileSystem())
-    monkeypatch.setattr("overread.inputs.remote.filesystem", lambda address: (storage, address.removeprefix("s3://")))
+    monkeypatch.setattr(
+        "overread.core.inputs.remote.filesystem", lambda address: (storage, address.removeprefix("s3://"))
+    )
     loose_table(marker)
     with pytest.raises(InputError, match=f"lake/table/?: an? {kind} table"):
         overread.audit(scheme + given)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.config import load_settings
 from overread.errors import ConfigError
+from overread.settings import load_settings
 from tests.builders import OTHER, changed, decisions, document, documents, page_rows, segment, wait_until, write_lines
 from tests.fake_models import Hang, Raw, Say
 
@@ -54,7 +54,7 @@ def test_the_token_budget_holds_with_calls_in_flight_and_replies_at_their_cap(sa
 
 
 def test_the_riskiest_rows_go_first(save, server, monkeypatch):
-    monkeypatch.setattr("overread.auditor.job.REVIEW_BATCH_DOCUMENTS", 2)
+    monkeypatch.setattr("overread.core.job.Job.model_batch_size", 2)
     own = "segments.0.segment_composition.0"
     docs = [
         *documents(5),

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.config import load_settings
-from overread.config.models import without_secrets
+from overread.core.config.models import without_secrets
+from overread.core.maintenance import compact_store
+from overread.core.models.ollama_cloud import is_cloud_host
+from overread.core.store import manifest, writer
+from overread.core.store.layout import File, Store
 from overread.errors import ConfigError
-from overread.maintenance import compact_store
-from overread.models.ollama_cloud import is_cloud_host
-from overread.store import manifest, writer
-from overread.store.layout import File, Store
+from overread.settings import load_settings
 from tests.builders import decisions, document, documents
 from tests.factcheck.literature import by_wording, corpus
 from tests.fake_models import Raw, Say

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.config import load_settings
+from overread.core.maintenance import compact_store, recover
+from overread.core.store import manifest, reviews
+from overread.core.store.layout import File, Store
 from overread.errors import DamageError
-from overread.maintenance import compact_store, recover
-from overread.store import manifest, reviews
-from overread.store.layout import File, Store
+from overread.settings import load_settings
 from tests.builders import changed, decisions, document, documents, write_lines
 from tests.factcheck.literature import by_wording, corpus
 
@@ -157,7 +157,7 @@ def test_a_killed_recovery_can_be_run_again(monkeypatch):
 
 def test_a_spoiled_cache_is_ignored():
     night(abcdef="ACCEPT")
-    file = STORE.cache / "classifications.arrow"
+    file = STORE.cache / "audit/classifications.arrow"
     assert b"abcdef" in file.read_bytes()
     file.write_bytes(file.read_bytes().replace(b"abcdef", b"uvwxyz"))
     assert decisions(overread.audit("in.jsonl")) == {"abcdef": "ACCEPT"}

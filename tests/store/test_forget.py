@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import overread
-from overread.config import load_settings
+from overread.core.maintenance import compact_store, forget, recover
+from overread.core.store import reviews
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
 from overread.errors import InputError
-from overread.maintenance import compact_store, forget, recover
-from overread.store import reviews
-from overread.store.layout import Store
-from overread.store.views import Views
+from overread.settings import load_settings
 from tests.builders import document, write_lines
 from tests.factcheck.literature import by_wording, corpus
 

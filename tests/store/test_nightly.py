@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 import overread
-from overread.config import load_settings
+from overread.core.inputs import json_split
+from overread.core.maintenance import compact_store, forget
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
 from overread.errors import InputError, StoreError
-from overread.inputs import json_split
-from overread.maintenance import compact_store, forget
-from overread.store.layout import Store
-from overread.store.views import Views
+from overread.settings import load_settings
 from tests.builders import bundle, changed, document, documents, frame_of, wait_until, write_lines
 from tests.fake_models import Hang
 

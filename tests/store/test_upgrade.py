@@ -8,12 +8,11 @@ import polars as pl
 import pytest
 
 import overread
-from overread.config import load_settings
+from overread.core.maintenance import compact_store, recover
 from overread.errors import StoreError
-from overread.maintenance import compact_store, recover
-from overread.store.schema import SCHEMAS
-from tests.builders import PATHOLOGY, decisions
-from tests.store.released.make_store import answer
+from overread.settings import load_settings
+from tests.builders import PATHOLOGY, STORED_TABLES, decisions
+from tests.fake_models import answer
 
 STALE = {"edited", "erased"}
 
@@ -37,7 +36,7 @@ def everything():
     changing = "content_hash pages_hash text_run_id model_run_id item_version settings pages_read input_pages_read"
     return {
         table: overread.sql(f"from {table}_history").drop(changing.split(), strict=False).sort(pl.all()).rows()
-        for table in SCHEMAS
+        for table in STORED_TABLES
         if table != "runs"
     }
 

@@ -8,13 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import overread
+from overread.core.store import manifest
+from overread.core.store.layout import File, Store
+from overread.core.store.views import Views
 from overread.errors import StoreError
-from overread.store import manifest
-from overread.store.layout import File, Store
-from overread.store.query import named_queries
-from overread.store.schema import SCHEMAS
-from overread.store.views import Views
-from tests.builders import changed, document, documents, write_lines
+from overread.operations.query import named_queries
+from tests.builders import STORED_TABLES, changed, document, documents, write_lines
 
 BAD = changed(document(), {"segments.0.segment_page_count": 9})
 
@@ -24,7 +23,9 @@ def audit(*docs, **settings):
 
 
 def schemas():
-    return {view: overread.sql(f"from {view}").schema for table in SCHEMAS for view in (table, f"{table}_history")}
+    return {
+        view: overread.sql(f"from {view}").schema for table in STORED_TABLES for view in (table, f"{table}_history")
+    }
 
 
 def test_every_view_has_the_same_columns_empty_or_full(save, server):
@@ -80,7 +81,7 @@ def test_a_column_that_older_files_lack_is_null(table, column):
     store, file = Store(Path(".overread")), File(table, "000001-000001")
     with manifest.rewriting(store, [file]):
         pq.write_table(pq.read_table(store.file(*file)).drop_columns(column), store.file(*file))
-    assert overread.sql(f"from {table}").columns == SCHEMAS[table].names
+    assert overread.sql(f"from {table}").columns == list(STORED_TABLES[table])
     with Views(store) as views:
         document_row = views.item("audits", "old", ["segments"])
     assert (document_row | document_row["segments"][0])[column] is None

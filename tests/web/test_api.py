@@ -36,7 +36,7 @@ def test_a_bad_request_names_its_field(client):
         ("/api/fact-check", CLAIM | {"expected_answer": "perhaps so"}, "expected_answer"),
         ("/api/fact-check/batch", {"statements": [CLAIM] * 501}, "statements"),
         ("/api/audit", {"classification": []}, "classification"),
-        ("/api/reviews", {"item_id": "count", "reviewer": "r", "label": "Memo"}, "label"),
+        ("/api/reviews", {"item_id": "count", "reviewer": "r", "label": "FingerprintCache"}, "label"),
     ]
     for path, body, field in bodies:
         response = client.post(path, json=body)

@@ -10,22 +10,24 @@ import polars as pl
 import pyarrow as pa
 from pydantic import BaseModel
 
-from overread.auditor import pages as page_columns
-from overread.auditor.batch import Batch
-from overread.auditor.decide import decide, number_issues
-from overread.auditor.examine import Examiner
-from overread.auditor.flat import flatten
-from overread.auditor.forms import CLASSIFICATIONS, PAGES
-from overread.auditor.job import run_audit
-from overread.auditor.repair import repair
-from overread.config import Settings, Severity, load_settings
+from overread.auditor.decide import LayOut
+from overread.auditor.job import Audit
+from overread.auditor.read import classifications, pages
+from overread.auditor.read.classifications import Classifications
+from overread.auditor.read.detect import detect_form
+from overread.auditor.rules.repair import Repair
+from overread.auditor.tables.batch import BatchTables
+from overread.core.batch import Records
+from overread.core.config.fields import Severity
+from overread.core.inputs import json_decode
+from overread.core.inputs.reader import Input
+from overread.core.inputs.schema import LINE, OWNER, ROW, SOURCE, InputSchema
+from overread.core.items.frame_plan import unstored
+from overread.core.pipeline import Pipeline
+from overread.core.progress import Observer
+from overread.core.runner import Outcome, run_job
 from overread.errors import InputError
-from overread.inputs import json_decode
-from overread.inputs.form import RECORD, Form
-from overread.inputs.reader import Input
-from overread.progress import Observer
-from overread.store.layout import Store
-from overread.store.views import Views
+from overread.settings import Settings, load_settings
 
 Document = Mapping[str, Any] | BaseModel | str | bytes  # an object, or its JSON text
 
@@ -72,13 +74,13 @@ class Issue(BaseModel):
 
 def audit(inputs: Input, pages: Input | None = None, *, config: str | Path | None = None, **settings: Any) -> AuditRun:
     """Audit classifications into the store. Any setting, such as `model` or `store`, may be given by name."""
-    chosen = load_settings(config, **settings)
-    outcome = run_audit(inputs, pages, chosen, Observer())
-    with Views(Store(chosen.store)) as views:
-        audits, issues, repairs = (
-            views.frame(f"from {outcome.scope.of(views, table)}") for table in ("audits", "issues", "repairs")
-        )
-    return AuditRun(outcome.run_id, audits, issues, repairs, outcome.summary())
+    outcome = run_audit(inputs, pages, load_settings(config, **settings), Observer())
+    audits, issues, repairs = map(outcome.frame, ("audits", "issues", "repairs"))
+    return AuditRun(outcome.run_id, audits, issues, repairs, outcome.summary)
+
+
+def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
+    return run_job(Audit(settings, detect_form(inputs, settings), pages), inputs, settings, observer)
 
 
 class DocumentAudit(BaseModel):
@@ -104,46 +106,37 @@ def validate(
 def audit_one(
     classification: Document, bundle: Document | None, settings: Settings, tries_repairs: bool = True
 ) -> DocumentAudit:
-    examiner, batch = Examiner.of(settings, bundle is not None), batch_of_one(classification, bundle)
-    flat = examiner.describe(examiner.complete(flatten(batch.classifications), batch))
-    findings, repairs = examiner.find(flat), []
-    if tries_repairs:
-        findings, log = repair(flat, findings, examiner.rules, examiner.policy)
-        repairs = log.drop("doc").to_dicts()
-    issues = number_issues(findings if tries_repairs else findings.with_columns(repaired=False), examiner.rules)
-    result = decide(flat.documents.select("doc", "doc_id", pending_reason=None), issues, settings.policy).row(
-        0, named=True
-    )
-    checked = "text" if flat.segments["has_text"].any() else "structure"
-    return DocumentAudit(**result, checked=checked, issues=list(map(Issue.of, issues.to_dicts())), repairs=repairs)
+    job = Audit(settings, Classifications(), bundle)
+    pipeline, left_out = Pipeline(job), LayOut if tries_repairs else LayOut | Repair
+    batch = pipeline.prepare(_records_of_one(classification, bundle))
+    assert isinstance(batch, BatchTables)
+    batch = pipeline.run_steps(batch, (step for step in job.steps if not isinstance(step, left_out)))
+    issues, repairs = list(map(Issue.of, batch.findings.to_dicts())), batch.repairs.drop("doc").to_dicts()
+    result = batch.items["doc_id", "decision", "score", "consistency_score", "checked"].row(0, named=True)
+    return DocumentAudit(**result, issues=issues, repairs=repairs)
 
 
-def batch_of_one(classification: Document, bundle: Document | None) -> Batch:
-    record = _decoded(classification, CLASSIFICATIONS)
-    plan = pl.DataFrame({RECORD: 0, "doc_id": record["doc_id"][0].as_py() or "document", "source": "classification"})
-    absent = {"source_line": pl.Int64, "source_row": pl.Int64, "conflict": pl.String, "done_as": pl.Int64}
-    plan = plan.with_columns(*(pl.lit(None, kind).alias(name) for name, kind in absent.items()), records=1)
+def _records_of_one(classification: Document, bundle: Document | None) -> Records:
+    record, nowhere = _decoded(classification, classifications.SCHEMA), pl.lit(None, pl.Int64)
+    named = pl.DataFrame({"doc_id": record["doc_id"][0].as_py() or "document", "source": "classification"})
+    items = unstored(named.with_columns(source_line=nowhere, source_row=nowhere)).items
     if bundle is None:
-        return Batch(plan, [record], [])
-    pages = (
-        _decoded(bundle, PAGES)
-        .append_column(page_columns.OWNER, [[0]])
-        .append_column(page_columns.SOURCE, [["bundle"]])
-    )
-    for name in (page_columns.LINE, page_columns.ROW):
-        pages = pages.append_column(name, pa.nulls(1, pa.int64()))
-    return Batch(plan, [record], [pages])
+        return Records(items, [record])
+    attached = _decoded(bundle, pages.SCHEMA).append_column(OWNER, [[0]]).append_column(SOURCE, [["bundle"]])
+    for name in (LINE, ROW):
+        attached = attached.append_column(name, pa.nulls(1, pa.int64()))
+    return Records(items, [record], {"pages": [attached]})
 
 
-def _decoded(document: Document, form: Form) -> pa.Table:
+def _decoded(document: Document, schema: InputSchema) -> pa.Table:
     if isinstance(document, BaseModel):
         document = document.model_dump_json()
     if not isinstance(document, str | bytes):
         try:
             document = json.dumps(document, default=_plain)
         except (TypeError, ValueError, RecursionError) as error:
-            raise InputError(f"the {form.noun} cannot be written as JSON: {error}") from error
-    return json_decode.decode(pa.array([document], pa.large_binary()), form)
+            raise InputError(f"the {schema.noun} cannot be written as JSON: {error}") from error
+    return json_decode.decode(pa.array([document], pa.large_binary()), schema)
 
 
 def _plain(value: Any) -> Any:

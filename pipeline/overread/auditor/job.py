@@ -1,170 +1,118 @@
-"""One audit run, from paths to a summary."""
+"""The audit, as a job."""
 
-import hashlib
-import json
-from dataclasses import dataclass, replace
-from importlib.metadata import version
-from importlib.resources import files
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from overread.auditor.conclude import Concluder, as_pending
-from overread.auditor.earlier import EarlierChecks, rules_left_out
-from overread.auditor.examine import Examiner
-from overread.auditor.forms import CLASSIFICATIONS, PAGES
-from overread.auditor.ids import surveying
-from overread.auditor.memo import Memo
-from overread.auditor.plan import BATCH_DOCUMENTS, Plan, make_plan
-from overread.auditor.replacements import STORED_SECONDS
-from overread.auditor.review import Reviewer
-from overread.auditor.stored import STORED, StoredResults, has_stored
-from overread.auditor.summary import Scope, count, count_against_store, first_pending
-from overread.auditor.triage import RiskRater
-from overread.config import Settings
+from overread.auditor import summary
+from overread.auditor.decide import Decide, LayOut
+from overread.auditor.model_review.questions import AskQuestions
+from overread.auditor.model_review.review import Review
+from overread.auditor.model_review.triage import risks
+from overread.auditor.pages.check import ReadPages
+from overread.auditor.pages.vocabulary import load_vocabulary
+from overread.auditor.read.form import InputForm
+from overread.auditor.read.pages import pages_schema
+from overread.auditor.read.prepare import prepare
+from overread.auditor.rules.catalogue import Rule, RuleSet
+from overread.auditor.rules.check import RunRules
+from overread.auditor.rules.repair import Repair
+from overread.auditor.schema import SCHEMA
+from overread.auditor.tables.batch import BatchTables
+from overread.auditor.tables.content import NO_PAGES
+from overread.core.batch import Batch, Records, stored
+from overread.core.config import CoreSettings
+from overread.core.inputs.reader import Input, Reader
+from overread.core.inputs.schema import InputSchema
+from overread.core.items.ids import surveying
+from overread.core.items.plan import RecordSource
+from overread.core.job import Job
+from overread.core.models.spec import ModelSpec
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
+from overread.core.summary import Scope
 from overread.errors import ConfigError
-from overread.inputs.files import File
-from overread.inputs.form import RECORD
-from overread.inputs.reader import Input, Reader
-from overread.models.client import reply_identity
-from overread.models.spec import ModelSpec, ensure_allowed, ensure_credentials, parse_model
-from overread.progress import Observer
-from overread.runner import Run, Tally, awaiting_batches, start_run
-from overread.store.layout import Store
-from overread.store.schema import AUDIT
-from overread.store.views import Views
-from overread.threads import default_workers
-
-REVIEW_BATCH_DOCUMENTS = 1000  # a batch is committed whole, and with a model it takes a while
+from overread.settings import Settings
 
 
-@dataclass(frozen=True)
-class Outcome:
-    run_id: int
-    tally: Tally
-    scope: Scope
-    examples: dict[str, Any]  # apart from the tally, which is stored where `forget` does not reach their ids
+class Audit(Job):
+    schema = SCHEMA
+    stored_columns = ("content_hash", "pages_hash", "total_pages", "checked")
 
-    def summary(self) -> dict[str, Any]:
-        return self.tally.summary() | self.examples
+    def __init__(
+        self, settings: Settings, form: InputForm, pages: Input | None = None, draft: Rule | None = None
+    ) -> None:
+        self.settings, self.form, self._pages = settings, form, pages
+        self.has_model = settings.model not in (None, "none")
+        # Where an input carries its own text, a document may have none, unless a model is to read it.
+        self.has_all_pages = pages is not None or (self.has_model and form.carries_text)
+        has_pages = pages is not None or form.carries_text
+        self.rules = rules = RuleSet.of(settings, has_pages, form.lacks)
+        if draft:
+            self.rules = rules = replace(
+                rules, rules=(*(each for each in rules.rules if each.name != draft.name), draft)
+            )
+        rules.ensure_names_are_used()
+        vocabulary = load_vocabulary(rules.types, settings) if has_pages else None
+        self.steps = [
+            ReadPages(settings.policy, vocabulary, self.has_all_pages),
+            RunRules(rules, has_own_rules=settings.rules_dir is not None, has_all_pages=self.has_all_pages),
+            Repair(rules),
+            AskQuestions(rules),
+            Review(rules, settings),
+            Decide(settings.policy),
+            LayOut(settings.keep_pages, settings.seed),
+        ]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers need to know that there are pages, but not to be sent a frame of them."""
+        return vars(self) | {"_pages": self._pages is not None or None}
 
-def run_audit(inputs: Input, pages: Input | None, settings: Settings, observer: Observer) -> Outcome:
-    run_ids: list[int] = []
-
-    def one_round(chosen: Settings) -> Outcome:
-        """Further rounds only collect what the first one asked of the model."""
-        chosen = chosen.model_copy(update={"redo": False}) if run_ids else chosen
-        outcome = _run(inputs, pages, chosen, observer, min(run_ids, default=None))
-        run_ids.append(outcome.run_id)
-        return outcome
-
-    return awaiting_batches(settings, one_round)
-
-
-def _run(inputs: Input, pages: Input | None, settings: Settings, observer: Observer, first_run: int | None) -> Outcome:
-    model = _reviewing_model(settings, pages is not None)
-    examiner = Examiner.of(settings, pages is not None)
-    classifications, page_reader = _open(inputs, pages, settings)
-    with start_run(AUDIT, settings, model, observer) as run:
-        observer.stage("Reading")
-        plan = make_plan(classifications, page_reader, settings, min(run.workers, default_workers()), run.cache)
-        reviewer = Reviewer(examiner.rules, run.client) if run.client else None
-        examiner = replace(examiner, salt=_salt(examiner, settings, model, reviewer))
-        stored, memo = run.latest(), Memo(run.cache, examiner.salt)
-        everything = plan.documents.join(stored, on="doc_id", how="left", maintain_order="left")
-        run.tally = Tally(records=len(plan.records), items=len(everything), notes=plan.notes)
-        documents = _to_read(everything, memo, run)
-
-        if model and settings.is_rationed and len(documents) and not settings.dry_run:
-            observer.stage("Ranking by risk", len(documents))
-            risks = pl.concat(run.survey(plan.batches(documents), RiskRater(examiner)))
-            # Those with no risk need no work, but one that is older than its stored result is yet to be counted.
-            documents = documents.join(risks, on="doc_id", how="left" if STORED_SECONDS in documents else "inner")
-            documents = documents.sort(-pl.col("risk"), RECORD, nulls_last=True).drop("risk")
-        observer.stage("Auditing", len(documents))
-        left_out = rules_left_out(run.store, examiner.rules) if len(stored) and not settings.rules_dir else ()
-        examiner = replace(examiner, rules=examiner.rules + left_out)
-        may_stand = has_stored(documents) and not settings.redo
-        earlier = EarlierChecks(run.store, examiner.rules, examiner.has_pages) if may_stand else None
-        batches = plan.batches(documents, REVIEW_BATCH_DOCUMENTS if model else BATCH_DOCUMENTS, earlier)
-        concluder = Concluder(examiner, reviewer, settings, memo, run.run_id)
-        run.process(batches, examiner, concluder, as_pending)
-        memo.save(stored["done_as"])
-
-        is_whole_store = everything["replaces_run_id"].count() == len(stored)
-        if not is_whole_store:
-            run.withdraw(_vanished(run, stored, plan))
-        scope = Scope(run.run_id, run.tally, everything.select("doc_id"), is_whole_store)
-        with Views(run.store) as views:
-            against_store, examples = count_against_store(views, concluder.older, first_run or run.run_id)
-            counts = count(views, scope, settings, run.tally.items, {rule.name for rule in left_out})
-            run.tally.counts, run.tally.pending = counts | against_store, sum(counts["pending_reasons"].values())
-            examples["pending_examples"] = first_pending(views, scope) if run.tally.pending else {}
-        skipped = {
-            "quotes and labels against the page text (no --pages)": pages is None,
-            "model review (no --model)": not model,
-        }
-        run.tally.counts["not_checked"] = [check for check, is_skipped in skipped.items() if is_skipped]
-        return Outcome(run.run_id, run.tally, scope, examples)
-
-
-def _to_read(everything: pl.DataFrame, memo: Memo, run: Run) -> pl.DataFrame:
-    """The documents that may have changed, with what their stored results are compared by."""
-    stored = StoredResults(run.store)
-    if not run.settings.redo:
-        return stored.added_to(memo.to_read(everything))
-    documents = stored.added_to(memo.to_read(everything.with_columns(done_as=pl.lit(None, pl.Int64))))
-    no_checks = pl.selectors.by_name(f"{STORED}text_run_id", f"{STORED}model_run_id", require_all=False)
-    return documents.drop(STORED_SECONDS, strict=False).with_columns(pl.when(False).then(no_checks))
-
-
-def _reviewing_model(settings: Settings, has_pages: bool) -> ModelSpec | None:
-    if settings.model in (None, "none"):
-        if settings.triage or settings.batch:
+    def model(self, settings: CoreSettings) -> ModelSpec | None:
+        if not self.has_model and (self.settings.triage or settings.batch):
             raise ConfigError("--triage and --batch are about model review, so they need --model")
-        return None
-    model = parse_model(settings, reads_patient_text=True)
-    if not has_pages:
-        raise ConfigError(f"{model} has nothing to review without --pages; give them, or --model none")
-    if not settings.dry_run:
-        ensure_allowed(model, settings)
-        ensure_credentials(model)
-    return model
+        if self.has_model and not self.has_all_pages:
+            raise ConfigError(f"{settings.model} has nothing to review without --pages; give them, or --model none")
+        if self.has_model and all(step.is_skipped for step in self.steps if isinstance(step, Review | AskQuestions)):
+            raise ConfigError("every rule that the model could report is switched off, so use --model none")
+        return super().model(settings)
 
+    def source(self, inputs: Input, settings: CoreSettings, also_avoid: Path | None = None) -> RecordSource:
+        """Pages may lie in the classifications' folder, and the classifications in theirs."""
+        avoid = [settings.store, *filter(None, [also_avoid])]
 
-def _open(inputs: Input, pages: Input | None, settings: Settings) -> tuple[Reader, Reader | None]:
-    """Pages may lie in the classifications' folder, and the classifications in theirs."""
-    scratch = Store(settings.store).scratch
-    classifications = Reader.open(inputs, surveying(CLASSIFICATIONS, settings.id_columns), scratch, [settings.store])
-    if pages is None:
-        return classifications, None
-    page_reader = Reader.open(pages, surveying(PAGES, settings.id_columns), scratch, [settings.store])
-    classifications.leave_to(page_reader)
-    page_reader.leave_to(classifications)
-    return classifications, page_reader
+        def opened(given: Input, schema: InputSchema) -> Reader:
+            return Reader.open(given, surveying(schema, settings.id_columns), Store(settings.store).scratch, avoid)
 
+        reader, attached = opened(inputs, self.form.schema(self.rules.types, settings.columns)), {}
+        if self._pages is not None:
+            attached["pages"] = pages = opened(self._pages, pages_schema(settings.columns))
+            reader.leave_to(pages)
+            pages.leave_to(reader)
+        return RecordSource(reader, attached, settings.id_columns, settings.redo)
 
-def _salt(examiner: Examiner, settings: Settings, model: ModelSpec | None, reviewer: Reviewer | None) -> int:
-    """Everything besides a document that its result depends on."""
-    helpers = sorted(file.read_text("utf-8") for file in (files("overread.sqlfiles") / "derived").iterdir())
-    parts = [
-        version("overread"),
-        helpers,
-        [rule.model_dump(exclude={"path"}) for rule in examiner.rules],
-        examiner.vocabulary and examiner.vocabulary.cues,
-        settings.policy.model_dump(),
-        model and reviewer and [reply_identity(model, settings), model.prompt_characters, reviewer.system],
-        [settings.triage and settings.triage_sample, settings.seed, settings.keep_pages],
-    ]
-    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
+    def prepare(self, records: Records) -> BatchTables:
+        return prepare(records, self.form, self.rules.types, self._pages is not None, self.has_all_pages)
 
+    def is_unchanged(self) -> pl.Expr:
+        """Pages that only one of two runs was given are no change. Format 1 stored no record_hash, and few pages."""
+        same_record = super().is_unchanged().fill_null(pl.col("content_hash") == stored("content_hash"))
+        both_have_pages = pl.col("has_pages") & (stored("pages_hash") != NO_PAGES)
+        other_pages = both_have_pages & (pl.col("pages_hash") != stored("pages_hash"))
+        return same_record & ~other_pages.fill_null(False)
 
-def _vanished(run: Run, stored: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Rows named after a line of one of these files, such as a broken one since mended, that it no longer has."""
-    absent = stored.join(plan.documents, on="doc_id", how="anti")
-    if absent.is_empty():
-        return absent
-    paths = [source.path for source in plan.classifications.sources if isinstance(source, File)]
-    nameless = StoredResults(run.store).nameless().filter(pl.col("source").is_in(paths))
-    return absent.join(nameless, on="doc_id", how="semi")
+    def priorities(self, batch: Batch) -> pl.Series:
+        assert isinstance(batch, BatchTables)
+        return risks(batch, self.settings.policy)
+
+    def summarise(self, views: Views, scope: Scope) -> dict[str, Any]:
+        return summary.count(views, scope, self.settings, self.rules, self._pages is not None)
+
+    def examples(self, views: Views, scope: Scope) -> dict[str, Any]:
+        return {"unknown_labels": summary.unknown_labels(views, scope)}
+
+    def identity(self) -> object:
+        types = {name: kind.model_dump() for name, kind in self.rules.types.declared.items()}
+        return [[(step.identity(), step.is_skipped) for step in self.steps], types, self.form.name, self.has_all_pages]

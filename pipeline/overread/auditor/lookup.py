@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from overread.store.schema import AUDIT
-from overread.store.views import Views
+from overread.auditor.schema import SCHEMA
+from overread.core.store.views import Views
 
 _GRAVEST_FIRST = {"BLOCKER": 0, "MAJOR": 1, "MINOR": 2}
 
 
 def look_up(views: Views, doc_id: str, with_pages: bool = False) -> dict[str, Any] | None:
-    found = views.item("audits", doc_id, [table for table in AUDIT.details if with_pages or table != "pages"])
+    found = views.item("audits", doc_id, [table for table in SCHEMA.details if with_pages or table != "pages"])
     if found is None:
         return None
     composition = found.pop("composition")

@@ -1,5 +1,6 @@
 """`overread audit`."""
 
+import json
 import shlex
 import sys
 import time
@@ -11,12 +12,16 @@ import typer
 
 from overread.cli.model_options import print_estimate, with_model_options
 from overread.cli.options import (
+    ColumnsOption,
     ConfigOption,
     Exit,
+    IdColumnsOption,
     JsonOption,
+    RedoOption,
     RulesOption,
     StoreOption,
 )
+from overread.cli.summary import about_pending, about_stored_results, heading
 from overread.cli.terminal import plain, print_json, watching
 from overread.errors import InputError
 
@@ -26,7 +31,7 @@ TOP_RULES = 8
 @with_model_options
 def audit(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Parquet, JSON Lines or JSON: files, folders or globs.")
+        list[str], typer.Argument(metavar="INPUT...", help="Parquet, JSON, CSV or .xlsx: files, folders or globs.")
     ],
     pages: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Page text, as a table or bundles. May be repeated.")
@@ -41,13 +46,9 @@ def audit(
     triage: Annotated[
         bool | None, typer.Option("--triage", help="Review only unconfirmed labels, and a sample of the rest.")
     ] = None,
-    id_columns: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="Columns that together identify a document: site,doc_id.")
-    ] = None,
-    redo: Annotated[
-        bool | None,
-        typer.Option("--redo", help="Start afresh: audit every document again, and keep nothing from earlier runs."),
-    ] = None,
+    id_columns: IdColumnsOption = None,
+    columns: ColumnsOption = None,
+    redo: RedoOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -59,11 +60,11 @@ def audit(
     overread audit data/classifications.jsonl --pages data/pages.jsonl
     overread audit 'night/*.parquet' --pages pages/ --model ollama/gpt-oss:20b
     """
-    from overread.auditor.job import run_audit
-    from overread.config import load_settings
+    from overread.auditor.api import run_audit
+    from overread.settings import load_settings
 
     started = time.monotonic()
-    options |= {"id_columns": id_columns, "redo": redo}
+    options |= {"id_columns": id_columns, "columns": ",".join(columns) if columns else None, "redo": redo}
     settings = load_settings(
         config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, **options
     )
@@ -72,7 +73,7 @@ def audit(
     if settings.dry_run:
         (print_json if as_json else print_estimate)(outcome.tally.summary())
         return
-    summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.summary()}
+    summary = {"run_id": outcome.run_id, "store": str(settings.store), **outcome.summary}
     summary["seconds"] = round(time.monotonic() - started, 2)
     if as_json:
         print_json(summary)
@@ -91,7 +92,7 @@ def demo(
     """Write the bundled synthetic sample to a folder, and audit it."""
     from importlib.resources import files
 
-    from overread.store.disk import disk_errors
+    from overread.core.store.disk import disk_errors
 
     samples = {
         folder / each.name: each.read_bytes()
@@ -109,40 +110,28 @@ def demo(
     audit(inputs=[records], pages=[pages], model="none", store=store, as_json=as_json)
 
 
-def _about_stored_results(summary: dict[str, Any]) -> Iterator[str]:
-    if older := summary["older_than_stored"]:
+def _from_earlier_runs(summary: dict[str, Any]) -> Iterator[str]:
+    checks = {"text": "the check of {:,} against their pages", "model": "the model's review of {:,}"}
+    checks["questions"] = "the model's answers about {:,}"
+    yield from (
+        words.format(count) for check, words in checks.items() if (count := summary["from_earlier_runs"][check])
+    )
+    if rules := summary["rules_from_earlier_runs"]:
+        yield f"the findings of {', '.join(rules)}"
+
+
+def _about_unknown_labels(labels: dict[str, int]) -> Iterator[str]:
+    if labels:
+        first = json.dumps(next(iter(labels)), ensure_ascii=False)
+        yield "Labels that are no known type: " + ", ".join(f"{label} ({count:,})" for label, count in labels.items())
         yield (
-            f"Older than the stored result, which stands: {older:,}, such as {', '.join(summary['older_examples'])}. "
-            "To use them all the same, give --redo."
+            f"  Declare each of your types in overread.toml, as [types.{first}]. "
+            'That replaces the five shipped ones. To give a type another spelling, add aliases = ["..."] to it.'
         )
-    if replaced := summary["replaced_from_other_source"]:
-        first = summary["replaced_examples"][0]
-        yield (
-            f"Replaced from another source: {replaced:,}, such as {first['doc_id']} (was in {first['replaced_source']},"
-            f" now in {first['source']}). If they only share ids, set id_columns, as in --id-columns site,doc_id."
-        )
-
-
-def _from_earlier_runs(standing: dict[str, Any]) -> Iterator[str]:
-    if standing["text"]:
-        yield f"the check of {standing['text']:,} against their pages"
-    if standing["model"]:
-        yield f"the model's review of {standing['model']:,}"
-    if standing["rules"]:
-        yield f"the findings of {', '.join(standing['rules'])}"
-
-
-def _some(doc_ids: list[str], total: int) -> str:
-    return ", ".join(doc_ids) + " and others" * (total > len(doc_ids))
 
 
 def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
-    total = summary["items"]
-    unchanged = f", {summary['unchanged']:,} of them unchanged since an earlier run" if summary["unchanged"] else ""
-    lines = [
-        f"Run {summary['run_id']}: {total:,} document{'s' * (total != 1)} in {summary['seconds']:.1f} s{unchanged}",
-        "",
-    ]
+    total, lines = summary["items"], [heading(summary, "document"), ""]
     lines += [f"  {name:<9}{count:>11,}  {count / total:6.1%}" for name, count in summary["decisions"].items()]
     if rules := summary["rules"][:TOP_RULES]:
         lines += ["", "Top rules, by documents"]
@@ -153,7 +142,8 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
     ]
     if summary["not_checked"]:
         lines.append(f"Not checked: {'; '.join(summary['not_checked'])}")
-    if standing := list(_from_earlier_runs(summary["from_earlier_runs"])):
+    lines += [f"Skipped, since {reason}: {', '.join(rules)}" for reason, rules in summary["not_applying"].items()]
+    if standing := list(_from_earlier_runs(summary)):
         lines.append(f"Still standing from earlier runs: {'; '.join(standing)}. To start afresh, give --redo.")
     if unrecognised := summary["unrecognised"]:
         lines.append(
@@ -168,13 +158,13 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
                 f"  The model faulted {triage['missed']:,} of {triage['sampled']:,} sampled confirmed documents: "
                 f"a miss rate of {triage['miss_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
             )
-    for reason, count in list(summary["pending_reasons"].items())[:TOP_RULES]:
-        lines.append(f"Pending, {count:,}: {reason} ({_some(summary['pending_examples'][reason], count)})")
     if escalated := summary["pending"] - summary["decisions"]["PENDING"]:
         lines.append(f"Of the pending documents, {escalated:,} already need a person and are counted as ESCALATE.")
-    if summary["pending"]:
-        lines.append("Run the same command again to ask for the pending documents only.")
-    lines += _about_stored_results(summary)
+    lines += [
+        *about_pending(summary),
+        *about_stored_results(summary),
+        *_about_unknown_labels(summary["unknown_labels"]),
+    ]
     lines += [f"Note: {note}" for note in summary["notes"]]
     lines += [f"Failed: {reason}" for reason in summary["over_limit"]]
     flag = f" --store {shlex.quote(str(store))}" if store else ""

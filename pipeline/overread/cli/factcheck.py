@@ -11,11 +11,11 @@ import typer
 
 from overread.cli.model_options import print_estimate, with_model_options
 from overread.cli.options import ConfigOption, Exit, JsonOption, StoreOption
+from overread.cli.summary import about_pending, heading
 from overread.cli.terminal import plain, print_json, watching
 from overread.errors import ConfigError
 
 SHOWN_STATEMENTS = 20
-SHOWN_REASONS = 8
 
 
 def index(
@@ -120,7 +120,7 @@ def factcheck(
     with watching() as observer:
         outcome = run_factcheck(inputs, settings, observer)
     if settings.dry_run:
-        (print_json if as_json else print_estimate)(outcome.tally.summary())
+        (print_json if as_json else print_estimate)(outcome.summary)
         return
     summary = {**outcome.summary, "store": str(settings.store), "seconds": round(time.monotonic() - started, 2)}
     if output:
@@ -149,10 +149,9 @@ def _listing(verdicts: list[dict[str, Any]]) -> list[str]:
 
 def _report(summary: dict[str, Any]) -> list[str]:
     total = summary["items"]
-    unchanged = f", {summary['unchanged']:,} of them unchanged since an earlier run" if summary["unchanged"] else ""
     counts = summary["verdicts"] | {name: n for name, n in summary["statuses"].items() if n and name != "done"}
     lines = [
-        f"Run {summary['run_id']}: {total:,} statement{'s' * (total != 1)} in {summary['seconds']:.1f} s{unchanged}",
+        heading(summary, "statement"),
         "",
         *(f"  {name:<9}{count:>9,}  {count / total:6.1%}" for name, count in counts.items()),
         "",
@@ -169,10 +168,7 @@ def _report(summary: dict[str, Any]) -> list[str]:
             for given, row in summary["confusion"].items()
         ]
         lines.append("")
-    reasons = list(summary["pending_reasons"].items())[:SHOWN_REASONS]
-    lines += [f"Pending, {count:,}: {reason}" for reason, count in reasons]
-    if summary["pending"]:
-        lines.append("Run the same command again to check the pending statements only.")
+    lines += about_pending(summary)
     return lines + [f"Note: {note}" for note in summary["notes"]]
 
 

@@ -1,4 +1,4 @@
-"""Commands that only read: `sql`, `show`, `rules` and `runs`."""
+"""Commands that only read: `sql`, `show` and `runs`."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from overread.cli.options import ConfigOption, JsonOption, RulesOption, StoreOption
+from overread.cli.options import ConfigOption, JsonOption, StoreOption
 from overread.cli.show import print_document, print_statement
 from overread.cli.terminal import print_json, print_table
 from overread.errors import InputError
@@ -43,11 +43,11 @@ def sql(
     overread sql "select rule, count(*) from issues group by 1"
     overread sql escalated -o escalated.csv
     """
-    from overread.config import load_settings
-    from overread.store import output as formats
-    from overread.store.layout import Store
-    from overread.store.query import named_queries, resolve
-    from overread.store.views import Views, query_errors
+    from overread.core.store import output as formats
+    from overread.core.store.layout import Store
+    from overread.core.store.views import Views, query_errors
+    from overread.operations.query import named_queries, resolve
+    from overread.settings import load_settings
 
     if query is None:
         print_table(["query", "shows"], [(name, text.splitlines()[0][3:]) for name, text in named_queries().items()])
@@ -81,56 +81,25 @@ def show(
 ) -> None:
     """Show one document's decision, segments and issues, or one statement's verdict and citations."""
     from overread.auditor.lookup import look_up
-    from overread.config import load_settings
-    from overread.store.layout import Store
-    from overread.store.views import Views
+    from overread.core.store.layout import Store
+    from overread.core.store.views import Views
+    from overread.settings import load_settings
 
     where = Store(load_settings(config, store=store).store)
     with Views(where) as views:
         document = look_up(views, item)
         found = document or views.item("verdicts", item, ["citations"])
+        others = (views.item(job.head, item, job.details) for job in where.jobs().values())
+        printer = print_document if document else print_statement if found else print_json
+        found = found or next(filter(None, others), None)
     if found is None:
         raise InputError(f"{where.root} has no document or statement {item!r}")
-    (print_json if as_json else print_document if document else print_statement)(found)
-
-
-def rules(
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
-    rules_dir: RulesOption = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """List the rules, as the policy sets them."""
-    from overread.auditor.catalogue import load_rules
-    from overread.config import load_settings
-
-    catalogue = load_rules(load_settings(config, store=store, rules_dir=rules_dir))
-    if as_json:
-        fields = {"ig_id", "agent", "severity", "enabled", "needs", "repair", "summary"}
-        print_json([{"rule": rule.name, **rule.model_dump(include=fields)} for rule in catalogue])
-        return
-    headers = ["rule", "code", "severity", "needs", "repair", "summary"]
-    rows = [
-        [
-            rule.name,
-            f"{rule.agent} {rule.ig_id}",
-            rule.severity if rule.enabled else "off",
-            rule.needs,
-            rule.repair or "",
-            rule.summary,
-        ]
-        for rule in catalogue
-    ]
-    if markdown:
-        print("\n".join(f"| {' | '.join(row)} |" for row in [headers, ["---"] * len(headers), *rows]))
-    else:
-        print_table(headers, rows)
+    (print_json if as_json else printer)(found)
 
 
 def runs(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """List the runs, oldest first."""
-    from overread.store.query import sql as query
+    from overread.operations.query import sql as query
 
     rows = query("from runs", store=store, config=config).to_dicts()
     if as_json:

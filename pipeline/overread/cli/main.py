@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from overread.cli import audit, factcheck, inspect, nightly, serve
+from overread.cli import ask, audit, factcheck, inspect, nightly, rules, serve
 from overread.cli.exits import exit_code_of
 
 app = typer.Typer(
@@ -25,15 +25,16 @@ COMMANDS: list[Callable[..., None]] = [
     audit.audit,
     audit.demo,
     *factcheck.COMMANDS,
+    ask.ask,
     inspect.sql,
     inspect.show,
-    inspect.rules,
     inspect.runs,
     *nightly.COMMANDS,
     serve.serve,
 ]
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(rules.app, name="rules")
 
 
 def _print_version(is_wanted: bool) -> None:

@@ -25,9 +25,9 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Show what changed between two runs: issues, decisions, and rules whose rate jumped."""
-    from overread.config import load_settings
-    from overread.diff import diff as compare
-    from overread.store.layout import Store
+    from overread.core.store.layout import Store
+    from overread.operations.diff import diff as compare
+    from overread.settings import load_settings
 
     result = compare(Store(load_settings(config, store=store).store), tuple(runs or ()))
     (print_json if as_json else print_diff)(result)
@@ -46,9 +46,9 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write one self-contained HTML page on the state of the store."""
-    from overread.config import load_settings
-    from overread.report.page import write_report
-    from overread.store.layout import Store
+    from overread.core.store.layout import Store
+    from overread.operations.report.page import write_report
+    from overread.settings import load_settings
 
     write_report(Store(load_settings(config, store=store).store), output, by, include_text)
     _tell({"files": [str(output)]}, str(output), as_json)
@@ -69,9 +69,9 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write the current tables, the issues as JSON, the accepted and repaired classifications, and reviewed labels."""
-    from overread.config import load_settings
-    from overread.export import export as write
-    from overread.store.layout import Store
+    from overread.core.store.layout import Store
+    from overread.operations.export import export as write
+    from overread.settings import load_settings
 
     files, missing = write(
         Store(load_settings(config, store=store).store), output, kind, only or list(Part), inputs, skip_missing
@@ -93,8 +93,8 @@ def compact(
     as_json: JsonOption = False,
 ) -> None:
     """Merge the store's files, and drop history past its retention. Readers are not disturbed."""
-    from overread.config import load_settings
-    from overread.maintenance import compact_store
+    from overread.core.maintenance import compact_store
+    from overread.settings import load_settings
 
     settings = load_settings(config, store=store, keep_days=keep_days, keep_runs=keep_runs)
     with watching() as observer:
@@ -112,8 +112,8 @@ def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Erase documents or statements from the results, their history, the reviews and the model cache."""
-    from overread import maintenance
-    from overread.config import load_settings
+    from overread.core import maintenance
+    from overread.settings import load_settings
 
     with watching() as observer:
         maintenance.forget(ids, load_settings(config, store=store), observer)
@@ -124,8 +124,8 @@ def forget(
 
 def recover(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """Check every file of the store, and set damaged batches aside so that the next run does them again."""
-    from overread import maintenance
-    from overread.config import load_settings
+    from overread.core import maintenance
+    from overread.settings import load_settings
 
     recovery = maintenance.recover(load_settings(config, store=store))
     lines = [f"{file} {problem}" for file, problem in recovery.damaged.items()]
@@ -153,9 +153,10 @@ def schedule(
     overread schedule nightly -o ~/.config/systemd/user
     overread schedule nightly --format cron
     """
-    from overread.config import config_file, load_settings
-    from overread.schedule import Schedule
-    from overread.store.disk import disk_errors
+    from overread.core.config import config_file
+    from overread.core.store.disk import disk_errors
+    from overread.operations.schedule import Schedule
+    from overread.settings import load_settings
 
     settings, file = load_settings(config, store=store), config_file(config).absolute()
     jobs = [Schedule(each, job, settings, file) for each, job in settings.jobs.items() if name in (None, each)]

@@ -22,6 +22,16 @@ StoreOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings. [default: ./overread.toml]")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+IdColumnsOption = Annotated[
+    str | None, Option("--id-columns", metavar="NAMES", help="Columns that together identify a row: site,doc_id.")
+]
+ColumnsOption = Annotated[
+    list[str] | None,
+    Option("--columns", metavar="PAIRS", help="The input's own headings: doc_id=File,document_type=Class."),
+]
+RedoOption = Annotated[
+    bool | None, Option("--redo", help="Start afresh: do every row again, and keep nothing from earlier runs.")
+]
 RulesOption = Annotated[
     Path | None, Option("--rules", "--rules-dir", metavar="DIR", help="A folder of your own SQL rules.")
 ]

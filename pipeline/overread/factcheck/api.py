@@ -1,28 +1,27 @@
 """The fact check, from Python."""
 
 import os
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from overread.core.inputs.files import is_frame
+from overread.core.inputs.reader import Input
+from overread.core.models.client import ModelClient
+from overread.core.models.journal import Journal
+from overread.core.progress import Observer
+from overread.core.steps import Model
 from overread.errors import ConfigError, InputError
-from overread.factcheck.batch import Worker, conclude, with_keys
+from overread.factcheck.claims.statements import read_statements
 from overread.factcheck.corpus.index import fetch_abstract
 from overread.factcheck.corpus.records import Article
 from overread.factcheck.funnel import Callback
-from overread.factcheck.job import Outcome, run_factcheck
+from overread.factcheck.job import FactCheck, Outcome, run_factcheck
 from overread.factcheck.results import FactCheckResult, as_results, ensure_writable, save_results
 from overread.factcheck.setup import Setup, changed, choose_settings
 from overread.factcheck.stages import Stages
-from overread.factcheck.statements import read_statements
-from overread.inputs import columnar
-from overread.inputs.reader import Input
-from overread.models.client import ModelClient
-from overread.models.journal import Journal
-from overread.progress import Observer
 
 
 class FactChecker:
@@ -51,7 +50,7 @@ class FactChecker:
         config: str | Path | None = None,
         **settings: Any,
     ) -> None:
-        has_frames = any(map(columnar.is_frame, corpus if isinstance(corpus, list | tuple) else [corpus]))
+        has_frames = any(map(is_frame, corpus if isinstance(corpus, list | tuple) else [corpus]))
         chosen = choose_settings(
             config,
             corpus=None if has_frames else corpus,
@@ -121,7 +120,7 @@ class FactChecker:
         outcome = run_factcheck(statements, self.settings, Observer(), self._setup.own, self.callback)
         if path and not self.settings.dry_run:
             save_results(path, outcome.verdicts, outcome.citations, outcome.summary)
-        self._complete(f"{outcome.tally.items} statement(s), {outcome.tally.pending} pending")
+        self._complete(f"{outcome.summary['items']} statement(s), {outcome.summary.get('pending', 0)} pending")
         return outcome
 
     def abstract(self, document_id: str) -> Article | None:
@@ -129,15 +128,12 @@ class FactChecker:
 
     def _judge(self, setup: Setup, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         settings = setup.settings.model_copy(update={"batch": False})  # with no store, no job could be collected
-        rows = with_keys(rows, settings.factcheck.leave_out_source).with_columns(done_as=pl.lit(None, pl.Int64))
-        worker = Worker(setup, 0, self.callback)
-        with ExitStack() as resources:
-            client = None
-            if setup.model:
-                # A client stops for good when its server is down, so each call has its own.
-                journal = resources.enter_context(Journal(None))
-                client = resources.enter_context(ModelClient(setup.model, settings, journal, Observer()))
-            return conclude(worker, worker(rows), client, lambda _: None)
+        job = FactCheck(setup, self.callback)
+        if not setup.model:
+            return job.check_unstored(rows, None)
+        # A client stops for good when its server is down, so each call has its own.
+        with Journal(None) as journal, ModelClient(setup.model, settings, journal, Observer()) as client:
+            return job.check_unstored(rows, Model(client))
 
     def _complete(self, message: str) -> None:
         if self.callback:

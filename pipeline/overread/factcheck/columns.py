@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from overread.inputs.fields import as_id
-from overread.inputs.form import KEPT
+from overread.core.inputs.fields import as_id
+from overread.core.inputs.schema import KEPT
 
 
 def first_filled(rows: pl.DataFrame, *names: str) -> pl.Series:

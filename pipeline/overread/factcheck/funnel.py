@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from overread.config.factcheck import FactCheckSettings
 from overread.errors import ConfigError, OverreadError
 from overread.factcheck.stages import ANSWERS, ARTICLE, STANCES, Stages
 from overread.factcheck.verdict import count_stances, settle
+from overread.settings.factcheck import FactCheckSettings
 
 Callback = Callable[[str, str], None]
 

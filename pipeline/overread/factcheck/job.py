@@ -1,29 +1,144 @@
-"""One fact-check run, from paths to a summary."""
+"""The fact check, as a job."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from overread.config import Settings
-from overread.factcheck.batch import Worked, Worker, batches, conclude, with_keys
-from overread.factcheck.funnel import Callback
+from overread.core.batch import Batch, Records
+from overread.core.config import CoreSettings
+from overread.core.hashing import hash_rows, sum_by
+from overread.core.inputs.reader import Input
+from overread.core.items.frame_plan import FrameSource, unstored
+from overread.core.job import Job
+from overread.core.models.spec import ModelSpec
+from overread.core.pipeline import Pipeline
+from overread.core.progress import Observer
+from overread.core.runner import run_job
+from overread.core.steps import Model, ModelStep, Step
+from overread.core.store.output import to_frame
+from overread.core.store.schema import arrow_schema, shipped_schemas
+from overread.core.store.views import Views
+from overread.core.store.writer import as_declared
+from overread.core.summary import Scope
+from overread.factcheck.claims.statements import CONTENT, Statements, read_statements
+from overread.factcheck.funnel import FAILED, Callback, Checked
 from overread.factcheck.setup import Setup
-from overread.factcheck.stages import Stages
-from overread.factcheck.statements import Statements, read_statements, with_stored_ids
+from overread.factcheck.stages import ARTICLE, Stages
 from overread.factcheck.summary import summarise
-from overread.inputs.reader import Input
-from overread.isolation import Tables
-from overread.progress import Observer
-from overread.runner import Tally, awaiting_batches, start_run
-from overread.store.schema import FACTCHECK, SCHEMAS
-from overread.store.views import Views
+from overread.settings import Settings
 
-# A batch is committed whole. A model's replies are also saved one by one, so its batches can be larger.
-LOCAL_BATCH_STATEMENTS = 24
-MODEL_BATCH_STATEMENTS = 200
+
+@dataclass(frozen=True)
+class Searched(Batch):
+    """Rows that ask the same thing have one `key`, and share its hits and its verdict."""
+
+    hits: pl.DataFrame
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        return self.items.filter(pl.col("problem").is_null()).select("key").unique(maintain_order=True)
+
+
+@dataclass
+class JudgeLocally(Step):
+    setup: Setup
+    callback: Callback | None
+    stop_at: float | None  # by the clock; a model client keeps its own deadline
+
+    def __call__(self, batch: Batch) -> Batch:
+        assert isinstance(batch, Searched)
+        if self.setup.settings.dry_run:
+            return _with_verdicts(batch, Checked.pending(batch.keys, "this was a dry run"), self.setup)
+        if self.stop_at is not None and time.time() >= self.stop_at:
+            return _with_verdicts(batch, Checked.pending(batch.keys, "the deadline has passed"), self.setup)
+        return _with_verdicts(batch, self.setup.funnel(None, self.callback).judge(batch.keys, batch.hits), self.setup)
+
+
+@dataclass
+class JudgeByModel(ModelStep):
+    setup: Setup
+    callback: Callback | None
+
+    def ask(self, batch: Batch, model: Model) -> Batch:
+        assert isinstance(batch, Searched)
+        return _with_verdicts(batch, self.setup.funnel(model, self.callback).judge(batch.keys, batch.hits), self.setup)
+
+
+class FactCheck(Job):
+    schema = shipped_schemas()["factcheck"]
+    batch_size = 24  # about half a minute of the local judge's work, which is the most that a kill loses
+    model_batch_size = 200
+
+    def __init__(self, setup: Setup, callback: Callback | None = None) -> None:
+        self._setup, self._callback = setup, callback
+        stop_at = None if setup.settings.deadline is None else time.time() + setup.settings.deadline
+        self.steps = [JudgeByModel(setup, callback) if setup.model else JudgeLocally(setup, callback, stop_at)]
+        self.workers = None if setup.model else 1  # the local models use every core already
+
+    def model(self, settings: CoreSettings) -> ModelSpec | None:
+        return self._setup.model
+
+    def source(self, inputs: Statements, settings: CoreSettings) -> FrameSource:
+        return FrameSource(self._with_keys(inputs.rows), CONTENT, "key", inputs.notes)
+
+    def prepare(self, records: Records) -> Searched:
+        """A verdict depends on what was found, so a change to the corpus touches only some statements."""
+        rows = records.items
+        asked = rows.filter(pl.col("problem").is_null()).unique("key", keep="first", maintain_order=True)
+        hits = self._setup.funnel(None, self._callback).search(asked["key", "statement_id", "statement", "own_paper"])
+        keys, first_key = rows["key"].to_numpy(), rows["key"].to_numpy().min()
+        found = sum_by(hits["key"].to_numpy() - first_key, hash_rows(hits[[*ARTICLE, FAILED]]), np.ptp(keys) + 1)
+        return Searched(rows, hits).with_columns(
+            record_hash=hash_rows(rows[[*CONTENT, "problem"]]).view(np.int64),
+            depends_on=found[keys - first_key].view(np.int64),
+        )
+
+    def summarise(self, views: Views, scope: Scope) -> dict[str, Any]:
+        columns = "status, evaluation, confidence, basis, pending_reason, expected_answer, matches_expected"
+        return summarise(views.frame(f"select {columns} from {scope.of(views, 'verdicts')}"))
+
+    def identity(self) -> object:
+        return self._setup.identity()
+
+    def check_unstored(self, rows: pl.DataFrame, model: Model | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The verdicts and citations of a few statements."""
+        pipeline = Pipeline(self, has_model=model is not None)
+        tables = pipeline.finish(pipeline.start(unstored(self._with_keys(rows))), model)
+        verdicts, citations = (
+            to_frame(as_declared(tables[name], arrow_schema(self.schema.tables[name]))).drop("run_id")
+            for name in ("verdicts", "citations")
+        )
+        return verdicts, citations
+
+    def _with_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Keys count from 0, in the order of the rows."""
+        rows = rows.with_columns(own_paper=pl.when(self._setup.settings.factcheck.leave_out_source).then("own_paper"))
+        first_row = pl.col("key").min().over("statement", "own_paper", "problem")
+        return rows.with_row_index("key").with_columns(key=first_row.rank("dense").cast(pl.Int64) - 1)
+
+
+def _with_verdicts(batch: Searched, checked: Checked, setup: Setup) -> Batch:
+    verdicts = (
+        batch.items.drop(FAILED)
+        .join(checked.outcomes, on="key", how="left", maintain_order="left")
+        .with_columns(
+            status=pl.when(pl.col("problem").is_not_null())
+            .then(pl.lit("invalid"))
+            .when(pl.col("evaluation").is_null())
+            .then(pl.lit("pending"))
+            .otherwise(pl.lit("done")),
+            reason=pl.coalesce("problem", "reason"),
+            matches_expected=pl.col("evaluation") == pl.col("expected_answer"),
+            model=pl.lit(setup.settings.model),
+            timestamp=pl.lit(datetime.now(UTC)),
+        )
+    )
+    citations = batch.items["key", "statement_id"].join(checked.citations, on="key", maintain_order="left_right")
+    return Batch(verdicts).with_rows("citations", citations)
 
 
 @dataclass(frozen=True)
@@ -34,13 +149,9 @@ class Outcome:
     """
 
     run_id: int
-    tally: Tally
+    summary: dict[str, Any]
     verdicts: pl.DataFrame
     citations: pl.DataFrame
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return {"run_id": self.run_id, **self.tally.summary()}
 
 
 def run_factcheck(
@@ -54,45 +165,15 @@ def run_factcheck(
     observer.stage("Reading")
     statements = read_statements(inputs, [settings.store])
     setup = setup.indexed(observer)
-    return awaiting_batches(
-        setup.settings, lambda chosen: _run(statements, replace(setup, settings=chosen), observer, callback)
-    )
-
-
-def _run(statements: Statements, setup: Setup, observer: Observer, callback: Callback | None) -> Outcome:
-    settings = setup.settings
-    stop_at = None if settings.deadline is None else time.time() + settings.deadline
-    worker = Worker(setup, setup.salt(), callback, stop_at)
-    with start_run(FACTCHECK, settings, setup.model, observer) as run:
-        with Views(run.store) as views:
-            rows = with_stored_ids(statements.rows, views)
-        rows = rows.join(run.latest(), on="statement_id", how="left", maintain_order="left")
-        rows = with_keys(rows, settings.factcheck.leave_out_source)
-        run.tally = Tally(records=len(rows), items=len(rows), notes=list(statements.notes))
-        if not setup.model and settings.executor == "local":
-            run.workers = settings.workers or 1  # the models use every core already
-
-        def finish(worked: Worked, advance: Callable[[int], None]) -> Tables:
-            verdicts, citations = conclude(worker, worked, run.client, advance)
-            return {"verdicts": verdicts.to_arrow(), "citations": citations.to_arrow()}
-
-        observer.stage("Checking", len(rows))
-        run.process(batches(rows, MODEL_BATCH_STATEMENTS if setup.model else LOCAL_BATCH_STATEMENTS), worker, finish)
-        with Views(run.store) as views:
-            verdicts, citations = _current(
-                views, rows.select("statement_id").head(0 if settings.dry_run else len(rows))
-            )
-        run.tally.counts = summarise(verdicts)
-        run.tally.pending = run.tally.counts["statuses"]["pending"]
-        return Outcome(run.run_id, run.tally, verdicts, citations)
-
-
-def _current(views: Views, ids: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    views.register("input", ids.with_row_index("@place"))
-    verdicts, citations = (
-        views.frame(f'select {table}.* from {table} join input using (statement_id) order by "@place"{then}')
-        for table, then in (("verdicts", ""), ("citations", ", position"))
-    )
-    # The view also has the kept columns of every other input.
-    own = [name for name in verdicts.columns if name in SCHEMAS["verdicts"].names or verdicts[name].count()]
-    return verdicts.select(own), citations
+    run = run_job(FactCheck(setup, callback), statements, setup.settings, observer)
+    with Views(run.store) as views:
+        views.register(
+            "input", run.scope.ids.head(0 if settings.dry_run else len(run.scope.ids)).with_row_index("@place")
+        )
+        verdicts, citations = (
+            views.frame(f'select {table}.* from {table} join input using (statement_id) order by "@place"{then}')
+            for table, then in (("verdicts", ""), ("citations", ", position"))
+        )
+        # The view also has the kept columns of every other input.
+        of_others = [name for name in views.kept_columns("verdicts") if not verdicts[name].count()]
+    return Outcome(run.run_id, {"run_id": run.run_id, **run.summary}, verdicts.drop(of_others), citations)

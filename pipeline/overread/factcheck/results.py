@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from overread.core.store import output
+from overread.core.store.user_files import creating
 from overread.errors import ConfigError
-from overread.store import output
-from overread.store.user_files import creating
 
 _SUPPORTS = {"supports": True, "contradicts": False}
 

@@ -2,31 +2,27 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from overread.config import Settings, explain, load_settings
-from overread.config.factcheck import FactCheckSettings
+from overread.core.config import VARIABLES, from_environment, validated
+from overread.core.inputs.reader import Input
+from overread.core.models.spec import ModelSpec, ensure_credentials, parse_model
+from overread.core.progress import Observer
+from overread.core.steps import Model
+from overread.core.store import writer
+from overread.core.store.layout import Store
 from overread.errors import ConfigError
-from overread.factcheck import llm
 from overread.factcheck.corpus import build
 from overread.factcheck.corpus.index import is_index, open_index
 from overread.factcheck.funnel import Callback, Funnel
-from overread.factcheck.local import judge as local
+from overread.factcheck.judges import llm
+from overread.factcheck.judges.local import judge as local
 from overread.factcheck.stages import IndexSearch, Stages
 from overread.factcheck.verdict import confidence
-from overread.inputs.reader import Input
-from overread.models.client import ModelClient, reply_identity
-from overread.models.spec import ModelSpec, ensure_credentials, parse_model
-from overread.progress import Observer
-from overread.store import writer
-from overread.store.layout import Store
+from overread.settings import Settings, load_settings
+from overread.settings.factcheck import FactCheckSettings
 
 LOCAL = "local"
 # Gemini is sent none of these unless asked: its newer models refuse them, ignore them or loop.
@@ -39,9 +35,7 @@ def choose_settings(config: str | Path | None = None, **arguments: Any) -> Setti
     """Like `load_settings`, with the [factcheck] section's settings given by their own names too."""
     names = FactCheckSettings.model_fields
     settings = load_settings(config, **{name: value for name, value in arguments.items() if name not in names})
-    settings = changed(
-        settings, "OVERREAD_* variables", **{n: os.environ.get(f"OVERREAD_{n.upper()}") or None for n in names}
-    )
+    settings = changed(settings, VARIABLES, **from_environment(names))
     return changed(settings, "arguments", **{name: arguments.get(name) for name in names})
 
 
@@ -49,10 +43,7 @@ def changed(settings: Settings, origin: str, **values: Any) -> Settings:
     """With other values in the [factcheck] section. A corpus and an index count as one choice."""
     given = {name: value for name, value in values.items() if value is not None}
     superseded = {"corpus", "index"} if given.keys() & {"corpus", "index"} else set()
-    try:
-        section = FactCheckSettings.model_validate(settings.factcheck.model_dump(exclude=superseded) | given)
-    except ValidationError as error:
-        raise ConfigError(f"{origin}: {explain(error)}") from error
+    section = validated(FactCheckSettings, settings.factcheck.model_dump(exclude=superseded) | given, origin)
     return settings.model_copy(update={"factcheck": section})
 
 
@@ -97,7 +88,7 @@ class Setup:
             if index is None:
                 writer.create(Store(store))
                 names = [source.name for source in sources] if section.corpus is None else str(corpus)
-                index = store / "indexes" / _digest(names).hex()[:16]
+                index = store / "indexes" / hashlib.sha256(json.dumps(names).encode()).hexdigest()[:16]
             report = build.update(sources, index, observer, mirror=section.index is None)
             skipped = [f"{report.damaged:,} damaged record(s) in all"] if report.damaged > len(report.notes) else []
             for note in [*notes, *report.notes, *skipped]:
@@ -109,31 +100,17 @@ class Setup:
         section = section.model_copy(update={"index": index})
         return Setup(self.settings.model_copy(update={"factcheck": section}), self.model, self.own)
 
-    def funnel(
-        self,
-        client: ModelClient | None = None,
-        advance: Callable[[int], None] = lambda _: None,
-        callback: Callback | None = None,
-    ) -> Funnel:
+    def funnel(self, model: Model | None, callback: Callback | None) -> Funnel:
         section = self.settings.factcheck
         # The built-in judges score only the best ranked, so the rest need not be fetched.
         limit = section.max_search_results if self.own.score else min(section.max_search_results, section.max_scored)
         search = IndexSearch(section.index, limit, section) if section.index else None
         common = Stages(search=search, confidence=confidence)
-        judge = llm.model_stages(client, self.own, advance) if client else local.local_stages(section, self.own)
+        judge = llm.model_stages(model, self.own) if model else local.local_stages(section, self.own)
         return Funnel(self.own.over(judge.over(common)), section, callback)
 
-    def salt(self) -> int:
-        """Everything that a verdict depends on, besides its row and the abstracts that the search finds."""
+    def identity(self) -> object:
+        """Everything that a verdict depends on, besides its row, its model and the abstracts that the search finds."""
         section = self.settings.factcheck
-        judge = (
-            [reply_identity(self.model, self.settings), self.model.prompt_characters, llm.instructions()]
-            if self.model
-            else local.identity(section)
-        )
         chosen = section.model_dump(exclude={"corpus", "index", *(_LOCAL_ONLY if self.model else ())})
-        return int.from_bytes(_digest([version("overread"), version("polars"), judge, chosen, self.own.identity()])[:8])
-
-
-def _digest(value: object) -> bytes:
-    return hashlib.sha256(json.dumps(value).encode()).digest()
+        return [llm.instructions() if self.model else local.identity(section), chosen, self.own.identity()]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from overread.config.factcheck import FactCheckSettings
+from overread.core.threads import default_workers
 from overread.errors import ConfigError
 from overread.factcheck.corpus.index import open_index
-from overread.threads import default_workers
+from overread.settings.factcheck import FactCheckSettings
 
 Stage = Callable[[pl.DataFrame], pl.DataFrame]
 

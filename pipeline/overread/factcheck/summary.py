@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from overread.core.statistics import wilson_interval
 from overread.factcheck.stages import ANSWERS, BANDS
-from overread.statistics import wilson_interval
 
 
 def summarise(verdicts: pl.DataFrame) -> dict[str, Any]:

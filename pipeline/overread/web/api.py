@@ -9,13 +9,13 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field,
 
 from overread.auditor.api import DocumentAudit, audit_one
 from overread.auditor.lookup import look_up
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
 from overread.factcheck.api import FactChecker
+from overread.factcheck.claims.statements import read_statements
 from overread.factcheck.results import FactCheckResult, as_results
-from overread.factcheck.statements import read_statements
 from overread.factcheck.summary import summarise
-from overread.store.layout import Store
-from overread.store.views import Views
-from overread.web.judgement import Review, record
+from overread.web.reviewing import Review, record
 
 MOST_STATEMENTS, MOST_STATEMENT_CHARACTERS, MOST_ROWS = 500, 4000, 1000
 

@@ -8,12 +8,13 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from overread.auditor.examine import Examiner
-from overread.config import Settings
+from overread.auditor.job import Audit
+from overread.auditor.read.classifications import Classifications
+from overread.core.store.layout import Store
+from overread.core.store.writer import ensure_upgraded
 from overread.errors import InputError, OverreadError
 from overread.factcheck.api import FactChecker
-from overread.store.layout import Store
-from overread.store.writer import ensure_upgraded
+from overread.settings import Settings
 from overread.web import api, desk
 from overread.web.guard import Guard
 from overread.web.pages import render
@@ -21,7 +22,9 @@ from overread.web.queue import Queues
 
 
 def create_app(settings: Settings, token: str, checker: FactChecker | None = None) -> FastAPI:
-    Examiner.of(settings, has_pages=True)  # a broken rule or vocabulary stops the server now, and not each request
+    Audit(
+        settings, Classifications(), pages=[]
+    )  # a broken rule or vocabulary stops the server now, and not each request
     ensure_upgraded(Store(settings.store), "serve")  # or an upgrade could overtake a review that is being written
     # FastAPI's own docs pages load their scripts from another site, so /docs is ours.
     app = FastAPI(title="Overread", version=version("overread"), docs_url=None, redoc_url=None)

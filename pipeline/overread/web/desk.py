@@ -10,15 +10,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
+from overread.core.store.damage import ensure_sound
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
 from overread.errors import OverreadError
 from overread.factcheck.corpus.index import fetch_abstract
-from overread.store.damage import ensure_sound
-from overread.store.layout import Store
-from overread.store.views import Views
 from overread.web.highlight import Mark, pieces, quote_marks
-from overread.web.judgement import LABELS, Item, Review, record
 from overread.web.pages import render
 from overread.web.queue import Filter, Queues
+from overread.web.reviewing import Item, Review, record
 
 QUEUE_ROWS, PAGES_SHOWN = 50, 30
 _REVIEWER_COOKIE = "overread_reviewer"
@@ -87,7 +87,7 @@ def item_page(visit: Visitor, id: str, page: int = 1) -> Response:
     )
     has_answered = reviews.filter(reviewer=visit.reviewer)["item_version"].is_in(item.current_versions).any()
     hidden = visit.filter.blind and not has_answered
-    common = {"visit": visit, "item": item, "row": item.row, "hidden": hidden, "labels": LABELS[item.job]}
+    common = {"visit": visit, "item": item, "row": item.row, "hidden": hidden, "labels": item.labels}
     common["reviews"] = [] if hidden else reviews.to_dicts()
     if item.job == "factcheck":
         return render("statement.html", 200, **common, papers=_papers(visit, item, hidden))
@@ -97,6 +97,8 @@ def item_page(visit: Visitor, id: str, page: int = 1) -> Response:
 @router.post("/review")
 def review(visit: Visitor, form: Form) -> Response:
     fields: dict[str, Any] = {name: values[-1] for name, values in form.items() if name in Review.model_fields}
+    if other_label := form.get("other_label", [""])[-1]:
+        fields["label"] = other_label
     fields |= {name: form.get(name, []) for name in ("segment_labels", "rejected_rules")}
     try:
         given = Review.model_validate(fields | {"job": visit.filter.job})

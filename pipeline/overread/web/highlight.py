@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from overread.auditor.text.folding import Text
+from overread.auditor.quotes.folding import Text
 
 
 class Mark(NamedTuple):

@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from overread.store import reviews
-from overread.store.layout import Store
-from overread.store.schema import SCHEMAS
-from overread.store.views import Views
-from overread.web.judgement import Job
+from overread.core import engine
+from overread.core.store import reviews
+from overread.core.store.layout import Store
+from overread.core.store.views import Views
+from overread.web.reviewing import Job
 
 QUICK_REFRESH_SECONDS = 0.25  # a slower one happens in the background, while the previous queue is served
 MOST_CHOICES = 200
@@ -30,7 +30,7 @@ _ITEMS = {
     "factcheck": """
         select statement_id as "@id", statement_version(statement, expected_answer) as "@version",
             coalesce(evaluation, status) as "@outcome",
-            coalesce(not matches_expected and evaluation <> 'maybe', false) as "@flagged",
+            is_suspect(matches_expected, evaluation) as "@flagged",
             status = 'done' and not "@flagged" as "@passed", hash(statement_id)::double as "@draw",
             expected_answer as "@given", probability as "@score", statement as "@text",
             null::varchar[] as "@rules" {kept}
@@ -63,10 +63,7 @@ class _Queue:
         started, head = time.monotonic(), _HEADS[job]
         self.version = _version(store, job)
         with Views(store) as views:
-            names = [
-                name for name in views.arrow(f"from {head} limit 0").column_names if name not in SCHEMAS[head].names
-            ]
-            quoted = ['"{}"'.format(name.replace('"', '""')) for name in names if not name.startswith("@")]
+            quoted = [engine.identifier(name) for name in views.kept_columns(head) if not name.startswith("@")]
             self.items = views.frame(
                 _ITEMS[job].format(kept="".join(f", {name}::varchar as {name}" for name in quoted))
             )
@@ -87,7 +84,7 @@ class Queues:
         self._queues = {job: _Queue(store, job) for job in _HEADS}
         self._refreshing, self._reading = threading.Lock(), threading.Lock()
         self._review_files: dict[str, pa.Table] = {}
-        self._reviews = pl.DataFrame(SCHEMAS[reviews.TABLE].empty_table())
+        self._reviews = pl.DataFrame(reviews.SCHEMA.empty_table())
         self._claims: dict[tuple[Job, str], tuple[str, float]] = {}
 
     def of(self, job: Job) -> _Queue:
@@ -156,7 +153,7 @@ class Queues:
                         known = self._review_files.get(name)
                         tables[name] = reviews.read(self._store, name) if known is None else known
                 self._review_files = tables
-                everything = pa.concat_tables([SCHEMAS[reviews.TABLE].empty_table(), *tables.values()]).combine_chunks()
+                everything = pa.concat_tables([reviews.SCHEMA.empty_table(), *tables.values()]).combine_chunks()
                 self._reviews = pl.DataFrame(everything).unique("review_id").sort("reviewed_at")
             return self._reviews
 

@@ -3,29 +3,20 @@
 With that release installed, from the project's folder: python -m tests.store.released.make_store FOLDER ARCHIVE
 """
 
-import json
 import os
 import sys
 import tarfile
 from pathlib import Path
 
-import overread
 from overread.config import load_settings
 from overread.maintenance import compact_store
 from overread.store.layout import Store
-from tests.builders import GENOMIC, NOTE, PATHOLOGY, bundle, changed, document, segment, write_lines
-from tests.fake_models import FakeModels, Say
+from overread.web.judgement import Review, record
 
-FINDING = {
-    "segment": 2,
-    "page": 4,
-    "passage": "a 6 mm nodule",
-    "rule": "presence_mismatch",
-    "document_type": "Radiology Report",
-    "message": "It is only mentioned.",
-    "suggested_fix": "Use MENTION_ONLY.",
-}
-PAPER = {"document": 1, "relevance": 5, "stance": "supports", "first_sentence": 1, "last_sentence": 1}
+import overread
+from tests.builders import GENOMIC, NOTE, PATHOLOGY, bundle, changed, document, segment, write_lines
+from tests.fake_models import FakeModels, answer
+
 SPOILED = {
     "sound": {"pages_read": "kept", "vendor_signals": ["Mercy µLab"]},
     "invented": {"segments.0.segment_composition.0.top_evidence.0.snippet": "Nobody ever wrote these words down"},
@@ -36,15 +27,7 @@ SPOILED = {
 }
 
 
-def answer(seen):
-    if not seen.prompt.startswith("Document "):
-        return Say(json.dumps({"documents": [PAPER], "reason": "It lowered it.", "verdict": "yes"}))
-    return Say(json.dumps({"findings": [FINDING] * ("faulted-by-model" in seen.prompt)}))
-
-
 def review(item_id, label=PATHOLOGY, **fields):
-    from overread.web.judgement import Review, record  # needs the web extra
-
     record(Store(Path("store")), Review(item_id=item_id, reviewer="reviewer", label=label, **fields))
 
 

@@ -14,14 +14,14 @@ import polars as pl
 import tantivy
 from filelock import FileLock, Timeout
 
+from overread.core.inputs import columnar, files, reader, sheets
+from overread.core.inputs.files import File
+from overread.core.progress import Observer
+from overread.core.store.disk import disk_errors
 from overread.errors import InputError, StoreError, first_line
 from overread.factcheck.corpus import medline, pubmed, tables
 from overread.factcheck.corpus.index import FORMAT, MANIFEST_ID, Manifest, connect, is_index, stored
 from overread.factcheck.corpus.records import Article, Damaged, Deleted, Record, Retracted
-from overread.inputs import columnar, reader, sheets
-from overread.inputs.files import File, find
-from overread.progress import Observer
-from overread.store.disk import disk_errors
 
 MEDLINE_SUFFIXES = {".nbib", ".medline", ".txt"}
 SUFFIXES = {".xml", *MEDLINE_SUFFIXES, *reader.SUFFIXES, *sheets.SUFFIXES}
@@ -66,21 +66,16 @@ def build_index(
 
 
 def find_sources(corpus: reader.Input, avoid: list[Path]) -> tuple[list[Source], list[str]]:
-    sources, notes = [], []
-    for part in corpus if isinstance(corpus, list | tuple) else [corpus]:
-        if columnar.is_frame(part):
-            digest = hashlib.sha256()
-            for chunk in columnar.frame_chunks(part, tables.ABSTRACTS):
-                digest.update(pl.DataFrame(chunk).hash_rows().to_numpy().tobytes())
-            sources.append(Source(f"frame {digest.hexdigest()}", "", part))
-        elif isinstance(part, str | os.PathLike):
-            listing = find([part], SUFFIXES, avoid)
-            sources += [Source(file.path, file.version + "?" * (not file.is_settled), file) for file in listing.files]
-            if passed := listing.passed_over:
-                notes.append(f"{len(passed):,} file(s) of other formats were passed over, such as {passed[0]}")
-        else:
-            raise InputError("a corpus must be a path, a folder, a glob, a frame, or a list of these")
-    return sources, notes
+    def as_source(found: Any) -> Source:
+        if isinstance(found, File):
+            return Source(found.path, found.version + "?" * (not found.is_settled), found)
+        digest = hashlib.sha256()
+        for chunk in columnar.frame_chunks(found, tables.ABSTRACTS):
+            digest.update(pl.DataFrame(chunk).hash_rows().to_numpy().tobytes())
+        return Source(f"frame {digest.hexdigest()}", "", found)
+
+    found, notes = files.find_sources(corpus, "a corpus", SUFFIXES, avoid)
+    return list(map(as_source, found)), notes
 
 
 def update(

@@ -12,7 +12,7 @@ from tantivy import Occur, Query
 
 from overread.errors import InputError, first_line
 from overread.factcheck.corpus.records import Article
-from overread.factcheck.text import analyzer, terms
+from overread.factcheck.judges.sentences import analyzer, terms
 
 FORMAT = 1
 MANIFEST_ID = ""  # which no article can have

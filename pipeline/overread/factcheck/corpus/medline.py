@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from overread.core.inputs.files import File
+from overread.core.inputs.sheets import open_text
 from overread.errors import InputError
 from overread.factcheck.corpus.records import Article, Damaged, Record, screened, year_in
-from overread.inputs.files import File
-from overread.inputs.sheets import open_text
 
 Fields = dict[str, list[str]]
 

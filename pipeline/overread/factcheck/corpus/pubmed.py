@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from overread.core.inputs.files import File
 from overread.errors import InputError, first_line
 from overread.factcheck.corpus.records import Article, Damaged, Deleted, Record, screened, year_in
-from overread.inputs.files import File
 
 BLOCK_BYTES = 4 << 20
 

@@ -8,31 +8,31 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from overread.core.inputs import sheets
+from overread.core.inputs.files import File
+from overread.core.inputs.reader import Reader
+from overread.core.inputs.schema import AFTER_FIELD, ID, PROBLEM, RECORD, TEXT, InputSchema
+from overread.core.inputs.spill_buffer import SpillBuffer
 from overread.factcheck.columns import first_filled
 from overread.factcheck.corpus.records import Article, Damaged, Record, screened, year_in
-from overread.inputs import sheets
-from overread.inputs.files import File
-from overread.inputs.form import AFTER_FIELD, ID, PROBLEM, RECORD, TEXT, Form
-from overread.inputs.reader import Reader
-from overread.inputs.shelf import Shelf
 
 _IDS = ("pmid", "doc_id", "id")
-ABSTRACTS = Form(
+ABSTRACTS = InputSchema(
     noun="abstracts",
     shape=dict.fromkeys(_IDS, ID) | dict.fromkeys(["title", "abstract", "doi", "year", "publication_types"], TEXT),
-    telltales=frozenset({"abstract"}),
-    surveyed=_IDS,
+    markers=frozenset({"abstract"}),
+    key="pmid",
 )
 _JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 
 
 def read(source: File | Any, scratch: Path) -> Iterator[Record]:
     if isinstance(source, File) and source.suffix in sheets.SUFFIXES:
-        for rows in sheets.read(source, ABSTRACTS.telltales):
+        for rows in sheets.read(source, ABSTRACTS.markers):
             yield from _records(rows, f"{source.path} row " + rows[sheets.ROW].cast(pl.String))
         return
     with TemporaryDirectory(dir=scratch) as folder:
-        reader = Reader(ABSTRACTS, [source], Shelf(Path(folder)))
+        reader = Reader(ABSTRACTS, [source], SpillBuffer(Path(folder)))
         places = reader.survey(1).select("line", "row")
         for table in reader.stream(np.ones(len(places), bool)):
             rows = pl.DataFrame(table)

@@ -1,0 +1,1 @@
+"""Whether a classification's quotes are specific, and are on its pages."""

@@ -1,0 +1,1 @@
+"""The audit's inputs, with a file for each form."""

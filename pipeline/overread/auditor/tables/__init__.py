@@ -1,0 +1,1 @@
+"""A batch of classifications as flat tables, and the values that follow from them."""

@@ -1,0 +1,88 @@
+"""A batch of classifications as flat tables."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from overread.auditor.types import DocumentTypes
+from overread.core.batch import Batch
+from overread.core.steps import Step
+
+PAGES = pl.Schema({"doc": pl.Int32, "page_num": pl.Int64, "text": pl.String, "image_share": pl.Float64})
+REPAIR_LOG = pl.Schema({"doc": pl.Int32, **dict.fromkeys(["rule", "place", "old_value", "new_value"], pl.String)})
+
+
+@dataclass(frozen=True)
+class BatchTables(Batch):
+    """`items` are the documents. The keys `doc`, `segment` and `entry` are row numbers, so following one is a gather.
+
+    sql/tables/audit.toml declares the columns that are stored, and `RULE_TABLES` those that rules can read.
+    """
+
+    types: DocumentTypes
+    segments: pl.DataFrame  # `embedded_types` holds the types' codes
+    entries: pl.DataFrame  # all composition rows, then all mixture rows, whose `segment` is null
+    evidence: pl.DataFrame
+    faults: pl.DataFrame  # what ends a document's audit
+    pages: pl.DataFrame = field(default_factory=PAGES.to_frame)
+
+    # The steps fill these in.
+    kept_pages: pl.DataFrame = field(default_factory=PAGES.to_frame)  # by an earlier run
+    findings: pl.DataFrame = field(default_factory=pl.DataFrame)
+    to_ask: pl.DataFrame = field(default_factory=pl.DataFrame)  # what the rules with a question selected
+    repairs: pl.DataFrame = field(default_factory=REPAIR_LOG.to_frame)
+
+    @property
+    def composition_rows(self) -> int:
+        return self.entries["segment"].count()
+
+    def only(self, items: np.ndarray) -> Self:
+        if items.all():
+            return self
+        emptied, numbers = self.emptying(~items), renumbering(items)
+        tables = {name: getattr(emptied, name) for name in ("segments", "entries", "evidence", "pages")}
+        tables["faults"] = self.faults.filter(items[self.faults["doc"].to_numpy()])
+        renumbered = {name: _rekeyed(table, "doc", numbers) for name, table in tables.items()}
+        return replace(self, items=self.items.filter(items), **renumbered)  # type: ignore[arg-type]
+
+    def emptying(self, docs: np.ndarray) -> Self:
+        """Without the content of the documents that a mask selects, though they keep their rows and their faults."""
+        if not docs.any():
+            return self
+        segments, entries, evidence, pages = (
+            ~docs[table["doc"].to_numpy()] for table in (self.segments, self.entries, self.evidence, self.pages)
+        )
+        return replace(
+            self,
+            segments=self.segments.filter(segments),
+            entries=_rekeyed(self.entries.filter(entries), "segment", renumbering(segments)),
+            evidence=_rekeyed(self.evidence.filter(evidence), "entry", renumbering(entries)),
+            pages=self.pages.filter(pages),
+        )
+
+    def mask(self, docs: pl.Series) -> np.ndarray:
+        selected = np.zeros(len(self), bool)
+        selected[docs.to_numpy()] = True
+        return selected
+
+
+class AuditStep(Step):
+    """A step whose batch is `BatchTables`."""
+
+    def __call__(self, batch: Batch) -> Batch:
+        assert isinstance(batch, BatchTables)
+        return self.run(batch)
+
+    def run(self, batch: BatchTables) -> Batch:
+        raise NotImplementedError
+
+
+def renumbering(kept: np.ndarray) -> pl.Series:
+    """Each kept row's number among the kept rows."""
+    return pl.Series(np.cumsum(kept, dtype=np.int32) - 1)
+
+
+def _rekeyed(table: pl.DataFrame, key: str, numbers: pl.Series) -> pl.DataFrame:
+    return table.with_columns(numbers.gather(table[key]).alias(key))

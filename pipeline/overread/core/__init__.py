@@ -1,0 +1,1 @@
+"""The framework that every job stands on. It knows no job by name."""

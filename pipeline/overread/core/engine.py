@@ -1,0 +1,56 @@
+"""The one way to open DuckDB, and to hand it tables."""
+
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+STREAM_ROWS = 1 << 17
+
+
+def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
+    """An in-memory database that never downloads an extension and never spills patient text to the working folder."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    database = duckdb.connect(config={**offline, "python_enable_replacements": False, "temp_directory": "", **settings})
+    database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    return database
+
+
+def fetch(database: duckdb.DuckDBPyConnection, query: str, **parameters: Any) -> pa.Table:
+    return stream(database, query, STREAM_ROWS, **parameters).read_all()
+
+
+def stream(database: duckdb.DuckDBPyConnection, query: str, rows: int, /, **parameters: Any) -> pa.RecordBatchReader:
+    result = database.sql(query, params=parameters or None)
+    if result is None:  # a statement with no result, such as COPY
+        return pa.table({}).to_reader()
+    return result.to_arrow_reader(rows)
+
+
+def literal(value: object) -> str:
+    """A value as SQL, for the statements that take no parameters."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, int | float):
+        return f"{value!r}::double" if isinstance(value, float) else repr(value)
+    return "'{}'".format(str(value).replace("'", "''"))
+
+
+def identifier(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+class Slot:
+    """A table that can be swapped under a prepared statement.
+
+    It offers only Arrow's stream interface, so DuckDB also does its own filtering and does not call back into Python.
+    """
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def __arrow_c_schema__(self) -> object:
+        return self.table.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)

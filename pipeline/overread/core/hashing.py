@@ -1,0 +1,72 @@
+"""A 64-bit hash of rows that stays the same whichever versions of our libraries compute it.
+
+Stored reviews depend on these values, so nothing here may change. Text goes through XXH3, whose output is frozen.
+"""
+
+import numpy as np
+import polars as pl
+import polars_hash
+
+_NULL = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)  # odd, so multiplying loses nothing
+_HALF = np.uint64(32)
+
+
+def hash_rows(rows: pl.DataFrame, seed: int = 0) -> np.ndarray:
+    """The order of the columns counts, and their names and widths do not. A label hashes as its text does."""
+    hashes = np.full(len(rows), seed, np.uint64)
+    for column in rows:
+        hashes ^= _as_bits(column)
+        _mix(hashes)
+    _mix(hashes)
+    return hashes ^ (hashes >> _HALF)
+
+
+def named_values(columns: pl.DataFrame) -> np.ndarray:
+    """A hash of each row's values as text, to which a column that is null in that row adds nothing."""
+    total = np.zeros(len(columns), np.uint64)
+    for column in columns:
+        if column.count():
+            named = f"{column.name}=" + column.cast(pl.String)
+            total += np.where(column.is_null(), np.uint64(0), hash_rows(named.to_frame()))
+    return total
+
+
+def sum_by(owners: np.ndarray, hashes: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` owners, one hash of its rows in any order."""
+    sums = np.zeros(count, np.uint64)
+    np.add.at(sums, owners, hashes)
+    return sums
+
+
+def _mix(hashes: np.ndarray) -> None:
+    hashes ^= hashes >> _HALF
+    hashes *= _MULTIPLIER
+
+
+def _as_bits(column: pl.Series) -> np.ndarray:
+    if isinstance(column.dtype, pl.Enum):
+        bits = pl.Series(_as_bits(column.dtype.categories)).gather(column.to_physical())
+    elif column.dtype == pl.String:
+        bits = column.to_frame("text").select(polars_hash.col("text").nchash.xxh3_64()).to_series()
+    elif column.dtype == pl.List:
+        bits = pl.Series(_hash_lists(column)).scatter(column.is_null().arg_true(), None)
+    elif column.dtype.is_float():
+        return _float_bits(column)
+    else:
+        bits = column if column.dtype == pl.UInt64 else column.cast(pl.Int64).reinterpret(signed=False)
+    return bits.fill_null(int(_NULL)).to_numpy()
+
+
+def _float_bits(column: pl.Series) -> np.ndarray:
+    """Null counts as NaN, and every NaN as the same one."""
+    numbers = column.cast(pl.Float64).to_numpy()
+    return np.where(np.isnan(numbers), _NULL, numbers.view(np.uint64))
+
+
+def _hash_lists(column: pl.Series) -> np.ndarray:
+    lengths = column.list.len().fill_null(0).to_numpy().astype(np.intp)
+    owners = np.repeat(np.arange(len(column)), lengths)
+    positions = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
+    items = column.explode(empty_as_null=False, keep_nulls=False)
+    return sum_by(owners, hash_rows(pl.DataFrame({"position": positions, "item": items}), seed=1), len(column))

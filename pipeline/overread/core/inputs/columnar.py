@@ -1,0 +1,142 @@
+"""Records that are columns already: Parquet files, Delta tables and frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from overread.core.inputs import json_decode
+from overread.core.inputs.delta import Snapshot
+from overread.core.inputs.files import File
+from overread.core.inputs.schema import ID, KEPT, InputSchema
+from overread.core.inputs.wrapped_lists import with_plain_lists
+from overread.errors import InputError, first_line
+
+CHUNK_BYTES = 24 << 20
+_LIST_PLUMBING = {"list", "element", "item", "array", "bag", "array_element", "l"}
+
+
+class Parquet:
+    """One Parquet file, read a chunk at a time and only in the leaves that the schema names."""
+
+    def __init__(self, file: File, schema: InputSchema) -> None:
+        self.file, self.schema = file, schema
+        with self._opened() as parquet:
+            self.metadata, columns = parquet.metadata, parquet.schema_arrow
+            paths = [parquet.schema.column(leaf).path for leaf in range(len(parquet.schema))]
+        ensure_kind(columns, schema, file.path)
+        scalars = {field.name for field in columns if not pa.types.is_nested(field.type)}
+        known = {name.lower() for name in schema.fields} | _LIST_PLUMBING | {schema.wrapper}
+        self.leaves = {
+            leaf: path
+            for leaf, path in enumerate(paths)
+            if (path in scalars and schema.keeps(schema.name_of(path)))
+            or known.issuperset(schema.name_of(path).lower().split("."))
+        }
+        self.wraps_text = any(name.lower() == schema.wrapper for name in scalars)
+        self.sizes = self._record_sizes()
+
+    def read(self, only: tuple[str, ...] | None = None) -> Iterator[pa.Table]:
+        """All that the schema needs, or `only` these top-level fields."""
+        paths = list(self.leaves.values())
+        if only is not None:
+            wanted, inner = {name.removeprefix(KEPT).lower() for name in only}, f"{self.schema.wrapper}."
+            paths = [p for p in paths if self.schema.name_of(p).lower().removeprefix(inner) in wanted] or paths[:1]
+        labels = [path for path in paths if self.schema.labels.intersection(path.split("."))]
+        rows = max(1, int(CHUNK_BYTES / self.sizes.max(initial=1))) if only is None else 1 << 18
+        with self._opened(metadata=self.metadata, read_dictionary=labels) as parquet:
+            # Dictionaries inside lists cannot span row groups.
+            for group in range(self.metadata.num_row_groups):
+                for batch in parquet.iter_batches(rows, [group], paths, use_threads=False):
+                    yield conform(pa.Table.from_batches([batch]), self.schema)
+
+    def _record_sizes(self) -> np.ndarray:
+        """About how many bytes each record takes in memory, judged by its row group."""
+        groups = [self.metadata.row_group(number) for number in range(self.metadata.num_row_groups)]
+        totals = [
+            sum(column.total_uncompressed_size + 4 * column.num_values for column in map(group.column, self.leaves))
+            for group in groups
+        ]
+        rows = np.array([group.num_rows for group in groups], np.int64)
+        return np.repeat(np.array(totals, np.int64) // np.maximum(rows, 1), rows)
+
+    @contextmanager
+    def _opened(self, **options: Any) -> Iterator[pq.ParquetFile]:
+        try:
+            with self.file.open_seekable() as source:
+                yield pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, **options)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{self.file.path}: not a readable Parquet file ({first_line(error)})") from error
+
+
+def frame_chunks(frame: Any, schema: InputSchema) -> Iterator[pa.Table]:
+    try:
+        is_polars = isinstance(frame, pl.DataFrame | pl.LazyFrame)
+        table = frame.lazy().collect().to_arrow() if is_polars else pa.table(frame)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"the frame of {schema.noun} has no Arrow schema: {error.args[-1]}") from error
+    ensure_kind(table.schema, schema, "the frame")
+    rows = max(1, CHUNK_BYTES * len(table) // max(table.nbytes, 1))
+    for start in range(0, len(table), rows):
+        yield conform(table.slice(start, rows), schema)
+
+
+def table_chunks(table: Snapshot, schema: InputSchema) -> Iterator[pa.Table]:
+    for rows in table.read():
+        ensure_kind(rows.schema, schema, table.root)
+        yield conform(rows, schema)
+
+
+def ensure_kind(columns: pa.Schema, schema: InputSchema, place: str) -> None:
+    if schema.markers.isdisjoint(_field_name(name, schema) for name in columns.names) and columns.names:
+        raise InputError(f"{place}: does not hold {schema.noun} (no column {' or '.join(sorted(schema.markers))})")
+
+
+def conform(table: pa.Table, schema: InputSchema) -> pa.Table:
+    """Name the columns as decoded JSON has them, and lift a wrapped record's fields to the top."""
+    columns: dict[str, pa.ChunkedArray] = {}
+    wrapped = None
+    for heading, values in zip(table.column_names, with_plain_lists(table).columns, strict=True):
+        field_name, name = _field_name(heading, schema), schema.name_of(heading)
+        if field_name == schema.wrapper:
+            wrapped = values
+        elif field_name in schema.shape:
+            columns.setdefault(field_name, _as_json_would(values) if schema.shape[field_name] == ID else values)
+        elif schema.keeps(name) and not pa.types.is_nested(values.type) and not name.startswith("__index_level_"):
+            columns[KEPT + name] = _as_json_would(values)
+    own = table.select([])
+    for name, values in columns.items():
+        own = own.append_column(name, values)
+    if wrapped is None or wrapped.null_count == len(table):
+        return own
+    if not pa.types.is_struct(wrapped.type):
+        return json_decode.unwrap(own, wrapped.combine_chunks(), schema)
+    for field, values in zip(wrapped.type, wrapped.flatten(), strict=True):
+        if field.name in schema.shape and field.name not in columns:
+            own = own.append_column(field.name, values)
+    return own
+
+
+def _field_name(heading: str, schema: InputSchema) -> str:
+    name = schema.name_of(heading)
+    return name if name in schema.shape else name.lower()
+
+
+def _as_json_would(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Dates, UUIDs and bytes as text, since only JSON's own kinds can be merged with whatever another file has."""
+    kind = values.type
+    if pa.types.is_temporal(kind):
+        return values.cast(pa.string())
+    if kind == pa.uuid():
+        digits = pl.Series(values.combine_chunks().storage).bin.encode("hex")
+        return pa.chunked_array([digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-").to_arrow()])
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        try:
+            return values.cast(pa.string())  # as older writers stored text
+        except pa.ArrowInvalid:
+            return pa.chunked_array([pl.Series(values).bin.encode("hex").to_arrow()])
+    return values.cast(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else values

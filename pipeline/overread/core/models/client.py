@@ -1,0 +1,135 @@
+"""Ask a model many things at once, from ordinary blocking code."""
+
+import asyncio
+import hashlib
+import json
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from overread.core.config import CoreSettings
+from overread.core.models.batch import Batches, BatchService
+from overread.core.models.caller import Caller
+from overread.core.models.estimate import Estimate
+from overread.core.models.exchange import Failure, Remedy, Reply, Request, Usage
+from overread.core.models.journal import Call, Journal
+from overread.core.models.spec import ModelSpec
+from overread.core.progress import Observer
+from overread.core.threads import result_of
+from overread.errors import ConfigError
+
+Result = TypeVar("Result")
+
+_DRY_RUN = Failure("not_asked", "this was a dry run", Remedy.STOP)
+
+
+class ModelClient:
+    """Answers from the cache where it can. The rest is called for, queued for a batch job or, in a dry run, counted.
+
+    The calls run on an event loop of its own, so it works the same inside Jupyter's or a web server's.
+    """
+
+    def __init__(self, model: ModelSpec, settings: CoreSettings, journal: Journal, observer: Observer) -> None:
+        if settings.batch and model.provider == "ollama":
+            raise ConfigError("--batch needs a gemini/ or vertex/ model")
+        if settings.batch and model.provider == "vertex" and not settings.batch_bucket:
+            raise ConfigError('--batch on Vertex needs a Cloud Storage folder: set batch_bucket = "gs://BUCKET/FOLDER"')
+        self.model, self.journal, self._settings, self._observer = model, journal, settings, observer
+        self.estimate = Estimate()
+        # Even a run without --batch collects earlier jobs, and does not pay again for what they hold.
+        self.batches = Batches(model, settings, journal, lambda: self._batch_service)
+        self._identity = reply_identity(model, settings)
+        self._caller = Caller(model, settings, journal, observer)
+        self._loop = asyncio.new_event_loop()
+        if settings.deadline is not None:
+            self._loop.call_later(settings.deadline, self._caller.halt, "the deadline has passed", True)
+        self._thread = threading.Thread(target=self._loop.run_forever, name="overread-models", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> "ModelClient":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wait(self._caller.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def halted(self) -> Failure | None:
+        """Why no more calls will be made, once that is so."""
+        return self._caller.halted
+
+    def halt(self, reason: str, abandon: bool = False) -> None:
+        self._loop.call_soon_threadsafe(self._caller.halt, reason, abandon)
+
+    def ask(
+        self, requests: Sequence[Request[Reply]], advance: Callable[[int], None] = lambda _: None
+    ) -> list[Reply | Failure]:
+        """For each request, in order, a valid reply or the reason that there is none."""
+        keys = [self._key(request) for request in requests]
+        answers = self._from_cache(keys, requests)
+        cached = len(answers)
+        advance(cached)
+        answers |= {at: held for at, held in enumerate(self.batches.waiting(keys)) if held and at not in answers}
+        missed = {at: (keys[at], request) for at, request in enumerate(requests) if at not in answers}
+        if self._settings.dry_run:
+            self.estimate.add([request for _, request in missed.values()], cached)
+            answers |= dict.fromkeys(missed, _DRY_RUN)
+        elif self._settings.batch:
+            answers |= {at: self.halted or self.batches.queue(*keyed) for at, keyed in missed.items()}
+        elif missed:
+            answers |= zip(missed, self._wait(self._caller.ask(list(missed.values()), advance)), strict=True)
+        return [answers[at] for at in range(len(requests))]
+
+    def collect_batches(self) -> None:
+        """Take finished jobs' replies into the cache, first waiting for them all if the settings say so."""
+        pause = 1.0
+        while self.batches.collect() and self._settings.wait and not self.halted:
+            self._observer.stage("Waiting for batch jobs")
+            pause = min(pause * 1.5, self._settings.batch_poll_seconds)
+            resume_at = time.monotonic() + pause
+            while time.monotonic() < resume_at and not self.halted:
+                time.sleep(min(pause, 0.1))
+
+    @cached_property
+    def _batch_service(self) -> BatchService:
+        from overread.core.models.gemini import Gemini
+        from overread.core.models.gemini_batch import DeveloperBatches, VertexBatches
+
+        gemini = self._caller.provider
+        assert isinstance(gemini, Gemini)
+        return (
+            VertexBatches(gemini, self._settings.batch_bucket or "") if gemini.on_vertex else DeveloperBatches(gemini)
+        )
+
+    def _from_cache(self, keys: Sequence[str], requests: Sequence[Request[Reply]]) -> dict[int, Reply | Failure]:
+        answers: dict[int, Reply | Failure] = {}
+        calls, spoiled = [], []
+        for at, (request, cached) in enumerate(zip(requests, self.journal.replies(keys), strict=True)):
+            if cached:
+                call = Call(request.item, str(self.model), "ok", Usage(cached[1]), cached=True)
+                try:
+                    answers[at] = request.parse(cached[0])
+                except Failure as failure:  # a batch job's reply meets its request's checks only now
+                    spoiled.append(keys[at])
+                    call = call._replace(outcome=failure.outcome)
+                calls.append(call)
+        if not self._settings.dry_run:
+            self.journal.log(calls)
+            self.journal.discard(spoiled)
+        return answers
+
+    def _key(self, request: Request[Any]) -> str:
+        parts = [self._identity, request.system, request.schema, request.prompt]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def _wait(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
+        return result_of(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
+
+
+def reply_identity(model: ModelSpec, settings: CoreSettings) -> list[object]:
+    """Everything but the request that shapes a finished reply."""
+    return [str(model), settings.temperature, settings.top_p, settings.thinking]

@@ -1,0 +1,1 @@
+"""Rules as SQL files: reading them, and running them over a batch."""

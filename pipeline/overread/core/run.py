@@ -1,0 +1,179 @@
+"""One run: the store's lock, the run's record, its model, and the commit of each batch."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+
+from overread.core.batch import Records
+from overread.core.config import CoreSettings
+from overread.core.config.models import scrub_settings
+from overread.core.executors import Executor, open_executor
+from overread.core.isolation import Tables
+from overread.core.models.client import ModelClient
+from overread.core.models.journal import Journal
+from overread.core.models.spec import ModelSpec
+from overread.core.progress import Observer
+from overread.core.steps import Model
+from overread.core.store import forgotten, writer
+from overread.core.store.cache import Cache
+from overread.core.store.declare import declare
+from overread.core.store.layout import Store, number_of
+from overread.core.store.schema import SHARED_TABLES, JobSchema, arrow_schema
+from overread.core.threads import map_ahead
+from overread.errors import OverreadError, StoreError
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Tally:
+    """How a run's input stands, including the items that it had no need to do again."""
+
+    records: int = 0  # input rows
+    items: int = 0  # distinct ids among them
+    processed: int = 0
+    pending: int = 0
+    counts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    batch_jobs: int = 0  # submitted and not yet collected
+    estimate: dict[str, Any] | None = None  # of a dry run
+
+    def summary(self) -> dict[str, Any]:
+        totals = {"records": self.records, "items": self.items, "processed": self.processed}
+        totals["unchanged"] = self.items - self.processed
+        if self.estimate is not None:
+            return {"dry_run": True, **totals, **self.estimate, "notes": self.notes}
+        return {**totals, "pending": self.pending, **self.counts, "batch_jobs": self.batch_jobs, "notes": self.notes}
+
+
+class Run:
+    def __init__(self, job: JobSchema, settings: CoreSettings, observer: Observer, executor: Executor) -> None:
+        self.job, self.settings, self.observer = job, settings, observer
+        self.store = Store(settings.store)
+        self.cache = Cache(self.store.cache / job.name, is_read_only=settings.dry_run)
+        self.workers, self.place = executor.workers, executor.place
+        self.client: ModelClient | None = None
+        self.tally = Tally()
+        self.run_id = 1 + max(map(number_of, self.store.commits("runs")), default=0)
+        self.started_at = datetime.now(UTC)
+        self.is_recorded = False
+
+    def process(self, batches: Iterable[Records], work: Callable[[Records, Model | None], Tables]) -> None:
+        """Commit each batch as soon as it is done."""
+
+        def complete(numbered: tuple[int, Records]) -> int:
+            number, batch = numbered
+            with self.observer.share(len(batch)) as advance:
+                tables = work(batch, Model(self.client, advance) if self.client else None)
+            self._commit(number, tables)
+            fingerprints = pl.DataFrame(tables.get(self.job.head)).get_column("fingerprint", default=pl.Series())
+            return fingerprints.count()  # a withdrawal has none
+
+        def hurry() -> None:
+            if self.client:
+                self.client.halt("the run was interrupted", abandon=True)
+
+        if not self.is_recorded:
+            self.record("running")
+        # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
+        # But where not all may be asked, batches take their turns strictly in order.
+        workers = self.workers if not self.client else 1 if self.settings.is_rationed else max(self.workers, 3)
+        with closing(map_ahead(complete, enumerate(batches, 1), workers, hurry)) as done:
+            for count in done:
+                self.tally.processed += count
+
+    def withdraw(self, items: pl.DataFrame) -> None:
+        """Take stored items out of the current state, by a row with no fingerprint."""
+        self._commit(0, {self.job.head: items.select(self.job.key, "replaces_run_id").to_arrow()})
+
+    def survey(self, batches: Iterable[Records], work: Callable[[Records], Result]) -> list[Result]:
+        """Work through batches and commit nothing."""
+
+        def counted(batch: Records) -> Result:
+            with self.observer.share(len(batch)):
+                return work(batch)
+
+        return list(map_ahead(counted, batches, self.workers))
+
+    def record(self, state: str) -> None:
+        if self.settings.dry_run:
+            return
+        row = {
+            **vars(self.tally),
+            "run_id": self.run_id,
+            "job": self.job.name,
+            "state": state,
+            "started_at": self.started_at,
+            "finished_at": None if state == "running" else datetime.now(UTC),
+            "counts": json.dumps(self.tally.counts),
+            "settings": scrub_settings(self.settings.model_dump_json(exclude_none=True)),
+        }
+        _write_run(self.store, row)
+        self.is_recorded = True
+
+    def _commit(self, number: int, tables: Tables) -> None:
+        if self.settings.dry_run:
+            return
+        run_id = pa.scalar(self.run_id, pa.int32())
+        stamped = {name: rows.append_column("run_id", pa.repeat(run_id, len(rows))) for name, rows in tables.items()}
+        writer.commit(self.store, self.job, f"{self.run_id:06d}-{number:06d}", stamped)
+        if self.client:
+            self.client.journal.publish()
+
+
+@contextmanager
+def start_run(job: JobSchema, settings: CoreSettings, model: ModelSpec | None, observer: Observer) -> Iterator[Run]:
+    store = Store(settings.store)
+    with ExitStack() as resources:
+        resources.enter_context(writer.writing(store, job.name))
+        close_abandoned(store)
+        forgotten.clear(store)
+        if not settings.dry_run:
+            declare(store, job)
+        run = Run(job, settings, observer, resources.enter_context(open_executor(settings)))
+        if model:
+            journal = resources.enter_context(Journal(store, run.run_id, settings.prices))
+            run.client = resources.enter_context(ModelClient(model, settings, journal, observer))
+        try:
+            if run.client and not settings.dry_run and run.client.batches.open_jobs():
+                run.record("running")
+                run.client.collect_batches()
+            yield run
+            _wind_up(run)
+        except BaseException as error:
+            if run.is_recorded or not isinstance(error, OverreadError | KeyboardInterrupt):
+                with suppress(StoreError):  # the disk may be what failed
+                    run.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+            raise
+        run.record("incomplete" if run.tally.pending else "complete")
+
+
+def _wind_up(run: Run) -> None:
+    if run.settings.dry_run:
+        run.tally.estimate = run.client.estimate.summary(run.client.model, run.settings) if run.client else {}
+    elif run.client:
+        batches = run.client.batches
+        if not run.client.halted:
+            batches.submit()
+        run.tally.batch_jobs = len(batches.open_jobs())
+        run.tally.notes += dict.fromkeys(batches.problems)
+
+
+def close_abandoned(store: Store) -> None:
+    """The lock is ours, so a run that never recorded its end was killed."""
+    commits = store.commits("runs")
+    for name in commits:
+        if name.endswith("-start") and name.replace("-start", "-end") not in commits:
+            for row in pl.read_parquet(store.file("runs", name), glob=False).to_dicts():  # none, if it was set aside
+                _write_run(store, row | {"state": "killed"})
+
+
+def _write_run(store: Store, row: dict[str, Any]) -> None:
+    name = f"{row['run_id']:06d}-{'start' if row['state'] == 'running' else 'end'}"
+    writer.write(store, "runs", name, pa.Table.from_pylist([row], arrow_schema(SHARED_TABLES["runs"])))

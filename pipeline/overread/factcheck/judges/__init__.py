@@ -1,0 +1,1 @@
+"""What scores, cites and evaluates the papers that a search finds."""

@@ -1,0 +1,1 @@
+"""What is done with a store between runs: diff, export, report, compact, forget, recover and schedule."""
