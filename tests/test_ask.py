@@ -10,7 +10,8 @@ import pytest
 import overread
 from overread.errors import ConfigError, InputError
 from tests.builders import write_lines
-from tests.fake_models import Raw, Say
+from tests.fake_batches import FakeBatches, answered
+from tests.fake_models import Raw, Say, gemini_body
 
 REPORTS = [
     {"id": 1, "kind": "pathology", "age": 61, "source": "lab", "text": "Adenoma of 12 mm. Signed by Dr. O\u2019Hara"},
@@ -161,3 +162,17 @@ def test_the_command(cli, server):
         "true",
         "false",
     ]
+
+
+def test_a_batch_job_is_collected_by_a_later_run(server):
+    def result(line):
+        echo = json.loads(answered(line)["response"]["candidates"][0]["content"]["parts"][0]["text"])["request_id"]
+        text = json.dumps({"request_id": echo, "signed": True, "signer": None})
+        return {"key": line["key"], "response": gemini_body(Say(text))}
+
+    service = FakeBatches(server)
+    service.produce = lambda lines: list(map(result, lines))
+    assert ask(model="gemini/fake", batch=True).summary["pending"] == 2
+    service.state = "SUCCEEDED"
+    assert ask(model="gemini/fake", batch=True).frame()["signed"].to_list() == [True, True]
+    assert (len(service.created), server.seen) == (1, [])

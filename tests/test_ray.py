@@ -9,10 +9,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
+import pydantic
 import pytest
 
 import overread
 from tests.builders import changed, documents
+from tests.fake_models import Say
 from tests.store.test_nightly import FAULTS, state
 
 ISOLATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -30,7 +33,7 @@ def test_in_a_network_namespace():
         [*ISOLATE, sys.executable, "-m", "pytest", "-q", "-n0", __file__], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
-    assert "3 passed" in done.stdout
+    assert "4 passed" in done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +87,16 @@ def test_a_budget_holds_across_workers(cluster, save, server, monkeypatch):
     monkeypatch.setattr("overread.core.job.Job.model_batch_size", 5)
     run = overread.audit(*save(documents(30)), executor="ray", model="ollama/fake", budget_requests=12)
     assert (len(server.seen), run.summary["pending"]) == (12, 18)
+
+
+@inside
+def test_a_question_runs_there_too(cluster, server):
+    server.answer = lambda seen: Say('{"signed": true}')
+    rows, reply = pl.DataFrame({"id": [1, 2, 3], "text": "Signed"}), pydantic.create_model("Reply", signed=bool)
+    run = overread.ask(
+        rows, name="signed", where="id <> '2'", prompt="{text}", reply=reply, model="ollama/fake", executor="ray"
+    )
+    assert run.frame()["id", "signed"].rows() == [("1", True), ("3", True)]
 
 
 @inside

@@ -1,6 +1,7 @@
 """Failures that a user can cause and mend. Each message is one line that names the place."""
 
 import shlex
+import sysconfig
 import traceback
 from pathlib import Path
 
@@ -38,9 +39,13 @@ def first_line(error: BaseException) -> str:
 
 
 def describe_unexpected(error: BaseException) -> str:
-    """Its type, and the last line of ours that it passed. Its message is left out, as it may quote patient text."""
+    """Its type, and the last line of ours or the user's that it passed. Its message may quote patient text."""
     package, place = Path(__file__).parent, ""
+    libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     for frame, line in traceback.walk_tb(error.__traceback__):
-        if (file := Path(frame.f_code.co_filename)).is_relative_to(package):
+        file = Path(frame.f_code.co_filename)
+        if file.is_relative_to(package):
             place = f" at {file.relative_to(package.parent)}:{line} in {frame.f_code.co_name}"
+        elif file.is_absolute() and not str(file).startswith(libraries):
+            place = f" at {file.name}:{line} in {frame.f_code.co_name}"
     return f"unexpected {type(error).__name__}{place}"

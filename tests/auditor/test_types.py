@@ -65,8 +65,9 @@ def test_traps_go_with_the_types_that_have_them(cli):
     assert skipped == {"genomic_keywords_only", "genomic_pathology", "routine_lab"}
 
 
-def test_unknown_labels_are_listed_with_how_to_declare_them(cli):
-    rows = ["doc_id,page,document_type", "a,1,Lab Slip", "b,1,Lab Slip", "c,1,Bill"]
+def test_unknown_labels_are_listed_with_how_to_declare_them(cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    rows = ["doc_id,page,document_type", "a,1,Lab Slip", "b,1,Lab Slip", "c,1,Bill", "d,1,Céd"]
     printed = cli("audit", write_lines(Path("in.csv"), rows)).stdout
     assert "no known type: Lab Slip (2), Bill (1)" in printed
     assert '[types."Lab Slip"]' in printed

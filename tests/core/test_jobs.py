@@ -125,6 +125,7 @@ def test_every_row_is_accounted_for(monkeypatch):
         ("other", "pending", 2, None),
         ("same", "done", 2, 1),
     ]
+    assert "AssertionError at test_jobs.py:" in run.frame().filter(id="bad")["pending_reason"].item()
     assert (run.complete, run.summary["records"]) == (False, len(lines))
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 import overread
@@ -32,6 +33,22 @@ def page(link):
 def follow(page, key):
     with page.expect_navigation():
         page.keyboard.press(key)
+
+
+def test_hundreds_of_types(page, link):
+    types = {f"Form {number}": {} for number in range(200)}
+    splits = pl.DataFrame({"doc_id": "fax", "page": [1, 3], "document_type": ["Form 150", "Form 7"]})
+    overread.audit(splits, types=types)
+    for choose in (lambda: page.keyboard.press("2"), lambda: page.select_option("[name=other_label]", "Form 199")):
+        page.goto(f"{link.partition('?')[0]}item?id=fax")
+        assert page.locator("[type=radio]").count() == 2
+        choose()
+        page.fill("[name=reviewer]", "First Reviewer")
+        follow(page, "Enter")
+    assert overread.sql("select label from reviews_history order by reviewed_at").rows() == [
+        ("Form 150",),
+        ("Form 199",),
+    ]
 
 
 def test_correcting_and_agreeing(page, stored):

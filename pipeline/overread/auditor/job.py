@@ -9,7 +9,7 @@ import polars as pl
 from overread.auditor import summary
 from overread.auditor.decide import Decide, LayOut
 from overread.auditor.model_review.questions import AskQuestions
-from overread.auditor.model_review.review import Review
+from overread.auditor.model_review.review import ModelReview
 from overread.auditor.model_review.triage import risks
 from overread.auditor.pages.check import ReadPages
 from overread.auditor.pages.vocabulary import load_vocabulary
@@ -61,7 +61,7 @@ class Audit(Job):
             RunRules(rules, has_own_rules=settings.rules_dir is not None, has_all_pages=self.has_all_pages),
             Repair(rules),
             AskQuestions(rules),
-            Review(rules, settings),
+            ModelReview(rules, settings),
             Decide(settings.policy),
             LayOut(settings.keep_pages, settings.seed),
         ]
@@ -75,7 +75,9 @@ class Audit(Job):
             raise ConfigError("--triage and --batch are about model review, so they need --model")
         if self.has_model and not self.has_all_pages:
             raise ConfigError(f"{settings.model} has nothing to review without --pages; give them, or --model none")
-        if self.has_model and all(step.is_skipped for step in self.steps if isinstance(step, Review | AskQuestions)):
+        if self.has_model and all(
+            step.is_skipped for step in self.steps if isinstance(step, ModelReview | AskQuestions)
+        ):
             raise ConfigError("every rule that the model could report is switched off, so use --model none")
         return super().model(settings)
 

@@ -1,6 +1,7 @@
 """The `overread` command."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -56,5 +57,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as gentle as Ctrl-C
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while numpy is imported
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it can reuse what numpy and DuckDB free
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a scheduler's locale may be plain ASCII
     gc.set_threshold(50_000)  # imports make many objects and no garbage
     sys.exit(exit_code_of(lambda: app(prog_name="overread")))

@@ -3,6 +3,8 @@
 Stored reviews depend on these values, so nothing here may change. Text goes through XXH3, whose output is frozen.
 """
 
+from itertools import chain
+
 import numpy as np
 import polars as pl
 import polars_hash
@@ -14,12 +16,18 @@ _HALF = np.uint64(32)
 
 def hash_rows(rows: pl.DataFrame, seed: int = 0) -> np.ndarray:
     """The order of the columns counts, and their names and widths do not. A label hashes as its text does."""
-    hashes = np.full(len(rows), seed, np.uint64)
-    for column in rows:
-        hashes ^= _as_bits(column)
-        _mix(hashes)
-    _mix(hashes)
-    return hashes ^ (hashes >> _HALF)
+    hashes, shifted = np.full(len(rows), seed, np.uint64), np.empty(len(rows), np.uint64)
+
+    def fold() -> None:
+        """Let the high bits reach the low ones, which multiplying never does."""
+        np.bitwise_xor(hashes, np.right_shift(hashes, _HALF, out=shifted), out=hashes)
+
+    for bits in chain(map(_as_bits, rows), [np.zeros(1, np.uint64)]):  # a last round spreads the last column
+        hashes ^= bits
+        fold()
+        hashes *= _MULTIPLIER
+    fold()
+    return hashes
 
 
 def named_values(columns: pl.DataFrame) -> np.ndarray:
@@ -39,15 +47,11 @@ def sum_by(owners: np.ndarray, hashes: np.ndarray, count: int) -> np.ndarray:
     return sums
 
 
-def _mix(hashes: np.ndarray) -> None:
-    hashes ^= hashes >> _HALF
-    hashes *= _MULTIPLIER
-
-
 def _as_bits(column: pl.Series) -> np.ndarray:
     if isinstance(column.dtype, pl.Enum):
-        bits = pl.Series(_as_bits(column.dtype.categories)).gather(column.to_physical())
-    elif column.dtype == pl.String:
+        of_labels = np.append(_as_bits(column.dtype.categories), _NULL)
+        return of_labels.take(column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy())
+    if column.dtype == pl.String:
         bits = column.to_frame("text").select(polars_hash.col("text").nchash.xxh3_64()).to_series()
     elif column.dtype == pl.List:
         bits = pl.Series(_hash_lists(column)).scatter(column.is_null().arg_true(), None)
@@ -61,7 +65,8 @@ def _as_bits(column: pl.Series) -> np.ndarray:
 def _float_bits(column: pl.Series) -> np.ndarray:
     """Null counts as NaN, and every NaN as the same one."""
     numbers = column.cast(pl.Float64).to_numpy()
-    return np.where(np.isnan(numbers), _NULL, numbers.view(np.uint64))
+    is_nan = np.isnan(numbers)
+    return np.where(is_nan, _NULL, numbers.view(np.uint64)) if is_nan.any() else numbers.view(np.uint64)
 
 
 def _hash_lists(column: pl.Series) -> np.ndarray:

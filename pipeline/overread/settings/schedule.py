@@ -18,7 +18,7 @@ Addresses = Annotated[
 
 
 class ScheduledJob(Section):
-    command: Literal["audit", "factcheck"] = "audit"
+    command: Literal["audit", "factcheck", "ask"] = "audit"
     inputs: Addresses = Field(min_length=1)
     pages: Addresses = Field(default_factory=list)
     corpus: Addresses = Field(default_factory=list)

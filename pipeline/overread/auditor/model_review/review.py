@@ -19,7 +19,7 @@ from overread.settings import Settings
 MOST_FINDINGS = 20
 
 
-class Review(ModelCheck):
+class ModelReview(ModelCheck):
     name = "model"
 
     def __init__(self, rules: RuleSet, settings: Settings) -> None:

@@ -34,4 +34,7 @@ def detect_form(inputs: Input, settings: Settings) -> InputForm:
             return ServiceReplies()
         if table.markers & fields:
             return FlatTable.with_fields(fields, place)
-    return FlatTable.with_fields((), spreadsheets[0].path) if spreadsheets and not others else Classifications()
+    if others or not spreadsheets:
+        return Classifications()
+    # Whatever is wrong with them, the error is about a table.
+    return FlatTable.with_fields((), spreadsheets[0].path) if spreadsheets[0].size else FlatTable()

@@ -14,6 +14,8 @@ from overread.core import engine
 from overread.core.rules.catalogue import Rule
 from overread.errors import ConfigError, first_line
 
+_VIEW = re.compile(r"(?s)create or replace view (\w+) as(.*)")
+
 
 @dataclass(frozen=True)
 class RuleRunner:
@@ -86,28 +88,32 @@ class _Database:
 
     def _prepare(self, tables: Mapping[str, pa.Table]) -> str:
         for name, table in tables.items():
-            self._register(name, name, table)
+            self._create_view(f"main.{name}", name, table)
         for statement in self._runner.setup:
             self._connection.execute(statement)
         if any(rule.is_own for rule in self._rules):
             return self._union({rule.name: self._checked(rule) for rule in self._rules})
-        queries = {rule.name: self._with_narrow_tables(rule.query, tables) for rule in self._rules}
+        queries = {rule.name: self._over_narrow_tables(rule, tables) for rule in self._rules}
         self._connection.execute(f"pragma disable_optimizer; prepare all_rules as {self._union(queries)}")
         return "execute all_rules"
 
-    def _with_narrow_tables(self, query: str, tables: Mapping[str, pa.Table]) -> str:
-        """With no optimizer, a scan reads every column. So the query is shown only those that it names."""
-        words, narrow = set(re.findall(r"\w+", query)), []
-        for name in (name for name in tables if name in words):
+    def _over_narrow_tables(self, rule: Rule, tables: Mapping[str, pa.Table]) -> str:
+        """With no optimizer, a scan reads every column. So a rule gets a schema whose tables have only its columns."""
+        schema, words = f"of_{rule.name}", set(re.findall(r"\w+", rule.query))
+        views = {view[1]: view[2] for each in self._runner.setup if (view := _VIEW.search(each)) and view[1] in words}
+        words |= set(re.findall(r"\w+", " ".join(views.values())))
+        self._connection.execute(f"create schema {schema}")
+        for name in tables.keys() & words:
             columns = [column for column in tables[name].column_names if column in words]
-            alias = f"{name} ({', '.join(columns)})"
-            self._register(alias, name, tables[name].select(columns))
-            narrow.append(f'{name} as not materialized (from "{alias}")')
-        return f"with {', '.join(narrow)} from (\n{query}\n)" if narrow else query
+            self._create_view(f"{schema}.{name}", name, tables[name].select(columns))
+        for name, query in (*views.items(), ("findings", rule.query)):
+            self._connection.execute(f"create view {schema}.{name} as {query}")
+        return f"from {schema}.findings"
 
-    def _register(self, alias: str, name: str, table: pa.Table) -> None:
+    def _create_view(self, view: str, name: str, table: pa.Table) -> None:
         slot = self._slots.setdefault((name, tuple(table.column_names)), engine.Slot(table))
-        self._connection.register(alias, slot)
+        self._connection.register(f"{view} slot", slot)
+        self._connection.execute(f'create view {view} as from "{view} slot"')
 
     def _union(self, queries: Mapping[str, str]) -> str:
         columns = [("rule", "varchar"), *self._runner.columns]
