@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from overread.auditor.api import Issue as Issue
     from overread.auditor.api import audit as audit
     from overread.auditor.api import validate as validate
+    from overread.auditor.learning.learn import learn as learn
     from overread.core.batch import Batch as Batch
     from overread.core.job import Job as Job
     from overread.core.models.exchange import Failure as Failure
@@ -36,6 +37,7 @@ _NAMES_BY_MODULE = {
     "asking.reply": ["Quote"],
     "asking.step": ["Ask"],
     "auditor.api": ["AuditRun", "Issue", "audit", "validate"],
+    "auditor.learning.learn": ["learn"],
     "core.batch": ["Batch"],
     "core.job": ["Job"],
     "core.models.exchange": ["Failure", "Request"],

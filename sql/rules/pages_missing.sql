@@ -7,7 +7,7 @@
 select doc_id, segment_index, null as document_type, 'start_page' as field, unread_page as page,
     format('Segment {} could not be checked in full: {}{}',
         segment_index, unread_because, coalesce(' (' || no_text_because || ')', '')) as message,
-    'Supply the text of these pages under this doc_id; a scan or a garbage text layer needs OCR first' as suggested_fix
+    'Supply the text of these pages under this doc_id; for a scan or a garbage text layer, give --ocr' as suggested_fix
 from segments
 where unread_page is not null
 union all
@@ -25,6 +25,6 @@ union all
 select doc_id, segment_index, document_type, evidence_field(evidence_position, 'page'), page,
     format('{} quotes page {}, which has no text, so the quote was not checked',
         cited_for(segment_index, document_type), page),
-    'Supply this page, or correct the page number; a scan needs OCR first'
+    'Supply this page, or correct the page number; for a scan, give --ocr'
 from evidence
 where cites_blank_page

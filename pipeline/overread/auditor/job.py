@@ -11,6 +11,7 @@ from overread.auditor.decide import Decide, LayOut
 from overread.auditor.model_review.questions import AskQuestions
 from overread.auditor.model_review.review import ModelReview
 from overread.auditor.model_review.triage import risks
+from overread.auditor.page_types.model import load_model
 from overread.auditor.pages.check import ReadPages
 from overread.auditor.pages.vocabulary import load_vocabulary
 from overread.auditor.read.form import InputForm
@@ -56,8 +57,9 @@ class Audit(Job):
             )
         rules.ensure_names_are_used()
         vocabulary = load_vocabulary(rules.types, settings) if has_pages else None
+        page_model = load_model(settings.page_model) if has_pages else None
         self.steps = [
-            ReadPages(settings.policy, vocabulary, self.has_all_pages),
+            ReadPages(settings.policy, vocabulary, page_model, self.has_all_pages),
             RunRules(rules, has_own_rules=settings.rules_dir is not None, has_all_pages=self.has_all_pages),
             Repair(rules),
             AskQuestions(rules),

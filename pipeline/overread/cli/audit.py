@@ -43,6 +43,9 @@ def audit(
         str | None, typer.Option(metavar="RATE", help="Exit 1 if more than this, such as 0.05 or 5%, is escalated.")
     ] = None,
     rules: RulesOption = None,
+    page_model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A model from `overread learn`, in place of the shipped one.")
+    ] = None,
     triage: Annotated[
         bool | None, typer.Option("--triage", help="Review only unconfirmed labels, and a sample of the rest.")
     ] = None,
@@ -66,7 +69,14 @@ def audit(
     started = time.monotonic()
     options |= {"id_columns": id_columns, "columns": ",".join(columns) if columns else None, "redo": redo}
     settings = load_settings(
-        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, **options
+        config,
+        store=store,
+        model=model,
+        fail_over=fail_over,
+        rules_dir=rules,
+        page_model=page_model,
+        triage=triage,
+        **options,
     )
     with watching() as observer:
         outcome = run_audit(inputs, pages or None, settings, observer)

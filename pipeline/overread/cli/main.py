@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from overread.cli import ask, audit, factcheck, inspect, nightly, rules, serve
+from overread.cli import ask, audit, factcheck, inspect, learn, nightly, rules, serve
 from overread.cli.exits import exit_code_of
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     audit.audit,
     audit.demo,
+    learn.learn,
     *factcheck.COMMANDS,
     ask.ask,
     inspect.sql,

@@ -1,5 +1,6 @@
 """The one way to open DuckDB, and to hand it tables."""
 
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -12,7 +13,9 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     """An in-memory database that never downloads an extension and never spills patient text to the working folder."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={**offline, "python_enable_replacements": False, "temp_directory": "", **settings})
-    database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    database.execute("set TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):  # in a notebook without ipywidgets, where the bar is off already
+        database.execute("set enable_progress_bar = false")
     return database
 
 

@@ -25,6 +25,7 @@ class Settings(CoreSettings, TypeSettings):
     rules: dict[str, RuleSetting] = Field(default_factory=dict)
     rules_dir: Location | None = None
     vocabulary: Location | None = None
+    page_model: Location | None = None
     model_review: bool = True  # false leaves the model only the rules' own questions
     triage: bool = False
     triage_sample: Fraction = 0.05

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from overread.auditor.page_types.model import PageModel
 from overread.auditor.pages.columns import DOCUMENT_COLUMNS
 from overread.auditor.pages.describe import describe_text, found_in_segment, without_text
 from overread.auditor.pages.vocabulary import Vocabulary
@@ -23,7 +24,8 @@ _GRADE_COLUMNS = ["grade", "found_page", "found_start", "found_end", "on_most_pa
 @dataclass
 class ReadPages(AuditStep):
     policy: Policy
-    vocabulary: Vocabulary | None  # None when no document has pages
+    vocabulary: Vocabulary | None  # both are None when no document has pages
+    model: PageModel | None
     has_all_pages: bool
 
     name = "text"
@@ -38,10 +40,9 @@ class ReadPages(AuditStep):
             total_pages=pl.max_horizontal("total_pages", pl.when(keeps_text).then(stored("total_pages"))),
         )
         batch = derive(describe_snippets(batch, self.policy), self.policy)
-        has_pages = self.vocabulary and batch.items["has_pages"].any()
-        return (
-            describe_text(batch, self.vocabulary, self.policy) if self.vocabulary and has_pages else without_text(batch)
-        )
+        if self.vocabulary and self.model and batch.items["has_pages"].any():
+            return describe_text(batch, self.vocabulary, self.model, self.policy)
+        return without_text(batch)
 
     def stored_rows(self) -> Mapping[str, StoredRows]:
         if self.has_all_pages:
@@ -50,6 +51,7 @@ class ReadPages(AuditStep):
             "segments": StoredRows([*_SEGMENT_KEY, "is_confirmed"], "is_confirmed is not null"),
             "evidence": StoredRows([*_EVIDENCE_KEY, *_GRADE_COLUMNS], "grade is not null"),
             "pages": StoredRows(),
+            "page_types": StoredRows(),
         }
 
     def restore(self, batch: Batch, key: str) -> Batch:
@@ -63,12 +65,17 @@ class ReadPages(AuditStep):
             is_header=pl.col("is_header") | pl.col("on_most_pages").fill_null(False),
             found_in_segment=found_in_segment(batch),
         )
+        earlier_types = batch.earlier_rows("page_types", "stands", "doc")
         return replace(
-            batch, segments=segments, evidence=evidence, kept_pages=batch.earlier_rows("pages", "stands", "doc")
+            batch,
+            segments=segments,
+            evidence=evidence,
+            kept_pages=batch.earlier_rows("pages", "stands", "doc"),
+            page_types=pl.concat([batch.page_types, earlier_types], how="diagonal_relaxed"),
         )
 
     def identity(self) -> object:
-        return self.vocabulary and self.vocabulary.identity()
+        return self.vocabulary and self.model and [self.vocabulary.identity(), self.model.identity]
 
 
 def _updated(rows: pl.DataFrame, earlier: pl.DataFrame, key: list[str]) -> pl.DataFrame:

@@ -10,7 +10,13 @@ DOCUMENT_COLUMNS: dict[str, Any] = {
     "pages_read": pl.Int64,
     **dict.fromkeys(["labels_confirmed", "text_recognised", "has_separate_reports"], pl.Boolean),
 }
+PATIENT_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["other_patient_page", "first_patient_page"], pl.Int64),
+    "other_patient_differs_in": pl.String,
+}
 SEGMENT_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["pages_agree", "pages_bear_out", "holds_other_documents", "continues_previous"], pl.Boolean),
+    **dict.fromkeys(["pages_read_as", "pages_words"], pl.String),
     **dict.fromkeys(["has_text", "is_confirmed", "is_recognised", "label_is_catch_all"], pl.Boolean),
     "unread_page": pl.Int64,
     **dict.fromkeys(["label_score", "rival_score", "report_structure", "form_structure"], pl.Float64),

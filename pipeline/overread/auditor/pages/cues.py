@@ -1,6 +1,6 @@
 """Score each segment's text for each type, by the distinct cues that it holds.
 
-Most segments open with headings that settle the matter. Only the others are read in full.
+Most segments are settled by the headings that they open with, or by the page model. Only the others are read in full.
 """
 
 from dataclasses import replace
@@ -24,10 +24,29 @@ CUES_NAMED = 4
 LEAST_RECOGNISED = 2.0  # one heading, or two phrases
 
 
-def describe_types(batch: BatchTables, index: PageIndex, vocabulary: Vocabulary, policy: Policy) -> BatchTables:
+class CueReader:
+    """Finds cues in a batch's read pages. `opening` has the scores of each segment's first lines."""
+
+    def __init__(self, segments: pl.DataFrame, index: PageIndex, vocabulary: Vocabulary) -> None:
+        self.index, self.vocabulary = index, vocabulary
+        self.has_cues = np.asarray(vocabulary.membership.any(axis=1))
+        self.first, self.end = index.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+        with_text = np.flatnonzero(self.end > self.first)
+        openings = index.text.gather(self.first[with_text]).str.head(OPENING_CHARACTERS)
+        cues = _cues(openings, "line_headings", vocabulary).collect()
+        cues = cues.with_columns(segment=pl.Series(with_text).gather(cues["text"]))
+        self.opening = _Scores(cues, vocabulary, len(segments))
+
+    def structure_in(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """How much of each type's structure each range of the index's rows has. NaN for a type that has no cues."""
+        scores = _Scores(_cues_in_full(end - first, first, self.index, self.vocabulary), self.vocabulary, len(first))
+        return np.where(self.has_cues[:, None], scores.structure, np.nan)
+
+
+def describe_types(batch: BatchTables, reader: CueReader, policy: Policy) -> BatchTables:
     """Add to each segment, and to each type that is present in one, how well the text bears it out."""
     segments, types, every = batch.segments, batch.types, np.arange(len(batch.segments))
-    first, end = index.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+    first, end, vocabulary, opening = reader.first, reader.end, reader.vocabulary, reader.opening
     has_text, is_read = end > first, (end > first) & segments["unread_page"].is_null().to_numpy()
     present = batch.entries.drop_nulls("segment").filter(IS_PRESENT)
     present_type, present_in = codes(present["document_type"]), present["segment"].to_numpy()
@@ -35,12 +54,11 @@ def describe_types(batch: BatchTables, index: PageIndex, vocabulary: Vocabulary,
     is_claimed = np.zeros((len(types.names), len(segments)), bool)
     is_claimed[present_type, present_in] = is_claimed[label, every] = True
 
-    openings = index.text.gather(first[has_text]).str.head(OPENING_CHARACTERS)
-    cues = _cues(openings, "line_headings", vocabulary).collect()
-    cues = cues.with_columns(segment=pl.Series(every[has_text]).gather(cues["text"]))
-    is_settled = _is_confirmed(_Scores(cues, vocabulary, len(segments)), is_claimed, label, policy.text_settled_score)
+    is_borne_out = segments["pages_bear_out"].to_numpy()
+    is_settled = _is_confirmed(opening, is_claimed, label, policy.text_settled_score)
+    is_settled |= is_borne_out & (opening.structure[label, every] >= opening.structure.max(axis=0))
 
-    cues = _cues_in_full(np.where(is_settled, 0, end - first), first, index, vocabulary)
+    cues = _cues_in_full(np.where(is_settled, 0, end - first), first, reader.index, vocabulary)
     scores = _Scores(cues, vocabulary, len(segments))
     # A type that is declared as embedded is no rival, unless the label has next to no structure of its own.
     is_grounded = (scores.structure[label, every] >= policy.text_structure_min) | types.is_catch_all[label]
@@ -49,18 +67,20 @@ def describe_types(batch: BatchTables, index: PageIndex, vocabulary: Vocabulary,
     rival = rivals.argmax(axis=0)
 
     # What is on pages that were not read may bear the label out. And no text can contradict a type that has no cues.
-    is_open, has_cues = is_read & ~is_settled, np.asarray(vocabulary.membership.any(axis=1))
+    # A segment that holds several documents is to be split, so its label is not judged.
+    is_open = is_read & ~is_settled & ~segments["holds_other_documents"].to_numpy()
+    by_cues = _is_confirmed(scores, is_claimed, label, policy.text_confirmed_score)
 
     def where_open(values: np.ndarray, groups: np.ndarray, rows: np.ndarray = every) -> pl.Series:
-        return pl.Series(np.where(is_open[rows] & has_cues[groups], values, np.nan), nan_to_null=True)
+        return pl.Series(np.where(is_open[rows] & reader.has_cues[groups], values, np.nan), nan_to_null=True)
 
     def seen(groups: np.ndarray, rows: np.ndarray = every) -> pl.Series:
         return _seen(cues, vocabulary, groups, rows)
 
     segments = segments.with_columns(
         has_text=has_text,
-        is_confirmed=is_read & (is_settled | _is_confirmed(scores, is_claimed, label, policy.text_confirmed_score)),
-        is_recognised=is_settled | (scores.structure.max(axis=0) >= LEAST_RECOGNISED),
+        is_confirmed=is_read & (is_settled | by_cues) & segments["pages_agree"].to_numpy(),
+        is_recognised=is_settled | is_borne_out | (scores.structure.max(axis=0) >= LEAST_RECOGNISED),
         label_is_catch_all=types.is_catch_all[label],
         label_score=where_open(scores.total[label, every], label),
         rival_type=types.labels(rival).cast(pl.String),

@@ -7,8 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from overread.auditor.pages.columns import DOCUMENT_COLUMNS, ENTRY_COLUMNS, EVIDENCE_COLUMNS, SEGMENT_COLUMNS
-from overread.auditor.pages.cues import describe_types
+from overread.auditor.page_types.describe import describe_split
+from overread.auditor.page_types.model import PageModel
+from overread.auditor.pages.columns import (
+    DOCUMENT_COLUMNS,
+    ENTRY_COLUMNS,
+    EVIDENCE_COLUMNS,
+    PATIENT_COLUMNS,
+    SEGMENT_COLUMNS,
+)
+from overread.auditor.pages.cues import CueReader, describe_types
 from overread.auditor.pages.legibility import legibility, unread_pages
 from overread.auditor.pages.page_index import NOT_THERE, PageIndex
 from overread.auditor.pages.vocabulary import Vocabulary
@@ -21,13 +29,13 @@ from overread.settings import Policy
 LETTERHEAD_CHARACTERS = 200
 
 
-def describe_text(batch: BatchTables, vocabulary: Vocabulary, policy: Policy) -> BatchTables:
+def describe_text(batch: BatchTables, vocabulary: Vocabulary, model: PageModel, policy: Policy) -> BatchTables:
     batch = replace(batch, pages=batch.pages.with_columns(legibility(batch.pages)))
     read = batch.pages.filter(legibility="read")
     index = PageIndex(read)
-    batch = describe_types(
-        replace(batch, segments=batch.segments.hstack(unread_pages(batch))), index, vocabulary, policy
-    )
+    batch = replace(batch, segments=batch.segments.hstack(unread_pages(batch)))
+    cues = CueReader(batch.segments, index, vocabulary)
+    batch = describe_types(describe_split(batch, read, index, model, cues), cues, policy)
     segments, docs = batch.segments, batch.segments["doc"].to_numpy()
     batch = batch.with_columns(
         pages_read=np.bincount(read["doc"].to_numpy(), minlength=len(batch)),
@@ -50,7 +58,7 @@ def without_text(batch: BatchTables) -> BatchTables:
 
     return replace(
         batch,
-        items=with_nulls(batch.items, DOCUMENT_COLUMNS),
+        items=with_nulls(batch.items, DOCUMENT_COLUMNS | PATIENT_COLUMNS),
         segments=with_nulls(batch.segments, SEGMENT_COLUMNS),
         entries=with_nulls(batch.entries, ENTRY_COLUMNS),
         evidence=with_nulls(batch.evidence, EVIDENCE_COLUMNS),

@@ -1,7 +1,7 @@
 """Grade each snippet against the pages, in tiers, so that only the few hard cases pay for a search.
 
 The first three tiers are vectorised, and only ever clear a snippet: it is on the cited page letter for letter, or each
-of its pieces is, or it is but for the page's line breaks. The rest are searched for one by one.
+of its pieces is, or it is but for the page's spacing. The rest are searched for one by one.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ SHORTEST_PIECE_WORDS = 4
 SHORTEST_SKIP = 30  # characters; anything shorter between two pieces could be a dropped "not"
 
 _BREAKS = ["[...]", "...", "…", "\n"]
-_ONE_LINE = pl.col("text").str.replace_all("\n", " ", literal=True)
+_SPACES = ["\n", "\r", "\t", "\xa0"]
 # Space, but not after a sign such as <; and then nothing that could be the rest of a word or a number.
 _CLEAN_START = r"(?:\A|[^<>≤≥=;\s])\s+\z|\A\z"
 _CLEAN_END = r"\A[.,:;)]?(?:\s|\z)"
@@ -52,9 +52,9 @@ def grade_quotes(quotes: pl.DataFrame, index: PageIndex) -> pl.DataFrame:
     rest = cited.join(exact, on="quote", how="anti")
     stitched = _stitched(rest.filter(pl.col("snippet").str.contains_any(_BREAKS)))
     rest = rest.join(stitched, on="quote", how="anti")
-    rewrapped = _on_page(rest.with_columns(text=index.each(rest["row"], _ONE_LINE)))
+    respaced = _respaced(rest, index)
 
-    tiers = {"exact": exact, "stitched": stitched, "retyped": rewrapped}
+    tiers = {"exact": exact, "stitched": stitched, "retyped": respaced}
     easy = pl.concat(found.select("quote", "start", "end", grade=pl.lit(grade)) for grade, found in tiers.items())
     easy = easy.with_columns(found_page=quotes["page"].gather(easy["quote"]), change=None)
     unplaced = quotes.join(easy, on="quote", how="anti", maintain_order="left")
@@ -80,6 +80,20 @@ def _on_page(rows: pl.DataFrame) -> pl.DataFrame:
     )
     is_line = before.str.contains(r"(?:\A|\n)\z") & after.str.contains(r"\A(?:[\r\n]|\z)")
     return rows.filter(has_clean_edges).select("quote", "start", "end", is_line=is_line)
+
+
+def _respaced(rows: pl.DataFrame, index: PageIndex) -> pl.DataFrame:
+    """The snippets that are on the page once each run of its white space is one space."""
+    rows = rows.with_columns(one_line=index.each(rows["row"], pl.col("text").str.replace_many(_SPACES, [" "])))
+    found = _on_page(rows.with_columns(text=pl.col("one_line").str.replace_all("  +", " ")))
+    # Offsets are the page's own, so the spaces that were dropped before them are counted back in.
+    doubles = found.join(rows, on="quote").select(
+        "quote", "start", "end", at=pl.col("one_line").str.find_many(["  "], overlapping=True)
+    )
+    kept_before = pl.col("at") + 1 - pl.int_range(pl.len()).over("quote")
+    dropped = doubles.explode("at", empty_as_null=True).with_columns(at=kept_before)
+    at, start, end = pl.col("at"), pl.col("start"), pl.col("end")
+    return dropped.group_by("quote").agg(start.first() + (at <= start).sum(), end.first() + (at < end).sum())
 
 
 def _stitched(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,9 +7,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from overread.auditor.pages.columns import DOCUMENT_COLUMNS, ENTRY_COLUMNS, EVIDENCE_COLUMNS, SEGMENT_COLUMNS
+from overread.auditor.pages.columns import (
+    DOCUMENT_COLUMNS,
+    ENTRY_COLUMNS,
+    EVIDENCE_COLUMNS,
+    PATIENT_COLUMNS,
+    SEGMENT_COLUMNS,
+)
 from overread.auditor.schema import SCHEMA
-from overread.auditor.tables.batch import BatchTables
+from overread.auditor.tables.batch import PAGE_TYPES, TYPE_RUNS, BatchTables
 from overread.auditor.tables.derive import PLACES
 from overread.core.inputs.schema import KEPT
 
@@ -20,7 +26,8 @@ _ENTRY = ["document_type", "presence_level", "confidence"]
 RULE_TABLES = {
     "documents": [
         *("dominant_type_overall", "number_of_segments", "total_pages", "vendor_signals"),
-        *("segments_listed", "expected_dominant_type", "last_page_given", *_LISTING, *DOCUMENT_COLUMNS),
+        *("segments_listed", "expected_dominant_type", "last_page_given", *_LISTING),
+        *(*DOCUMENT_COLUMNS, *PATIENT_COLUMNS),
     ],
     "segments": [
         *("segment", "segment_index", "segment_position", "start_page", "end_page", "segment_page_count"),
@@ -40,9 +47,11 @@ RULE_TABLES = {
     ],
     "faults": ["kind", "field", "problem", "label", "source", "source_line", "source_row"],
     "pages": ["page_num", "text"],
+    "page_types": PAGE_TYPES.names()[1:],
+    "type_runs": TYPE_RUNS.names()[2:],
     "kept": ["name", "value"],
 }
-_UNREAD_BY_SHIPPED_RULES = ("composition", "pages", "kept")
+_UNREAD_BY_SHIPPED_RULES = ("composition", "pages", "page_types", "kept")
 
 
 def for_rules(batch: BatchTables, has_own_rules: bool) -> dict[str, pa.Table]:
@@ -85,6 +94,8 @@ def _frames(batch: BatchTables) -> dict[str, pl.DataFrame]:
         "evidence": batch.evidence,
         "faults": batch.faults,
         "pages": batch.pages,
+        "page_types": batch.page_types,
+        "type_runs": batch.type_runs,
     }
 
 

@@ -11,6 +11,17 @@ from overread.core.batch import Batch
 from overread.core.steps import Step
 
 PAGES = pl.Schema({"doc": pl.Int32, "page_num": pl.Int64, "text": pl.String, "image_share": pl.Float64})
+PAGE_TYPES = pl.Schema(
+    {"doc": pl.Int32, "page_num": pl.Int64, "document_type": pl.String}
+    | dict.fromkeys(["probability", "first_page_probability"], pl.Float64)
+)
+# Runs of pages that read as another type than their segment's `label`. `kind` is inside, early, late or whole.
+TYPE_RUNS = pl.Schema(
+    dict.fromkeys(["doc", "segment"], pl.Int32())
+    | dict.fromkeys(["segment_index", "neighbour_index", "first_page", "last_page"], pl.Int64())
+    | dict.fromkeys(["kind", "label", "document_type", "words"], pl.String())
+    | {"evidence": pl.Float64()}
+)
 REPAIR_LOG = pl.Schema({"doc": pl.Int32, **dict.fromkeys(["rule", "place", "old_value", "new_value"], pl.String)})
 
 
@@ -30,6 +41,8 @@ class BatchTables(Batch):
 
     # The steps fill these in.
     kept_pages: pl.DataFrame = field(default_factory=PAGES.to_frame)  # by an earlier run
+    page_types: pl.DataFrame = field(default_factory=PAGE_TYPES.to_frame)
+    type_runs: pl.DataFrame = field(default_factory=TYPE_RUNS.to_frame)
     findings: pl.DataFrame = field(default_factory=pl.DataFrame)
     to_ask: pl.DataFrame = field(default_factory=pl.DataFrame)  # what the rules with a question selected
     repairs: pl.DataFrame = field(default_factory=REPAIR_LOG.to_frame)
@@ -43,7 +56,8 @@ class BatchTables(Batch):
             return self
         emptied, numbers = self.emptying(~items), renumbering(items)
         tables = {name: getattr(emptied, name) for name in ("segments", "entries", "evidence", "pages")}
-        tables["faults"] = self.faults.filter(items[self.faults["doc"].to_numpy()])
+        for name in ("faults", "page_types", "type_runs"):
+            tables[name] = getattr(self, name).filter(items[getattr(self, name)["doc"].to_numpy()])
         renumbered = {name: _rekeyed(table, "doc", numbers) for name, table in tables.items()}
         return replace(self, items=self.items.filter(items), **renumbered)  # type: ignore[arg-type]
 

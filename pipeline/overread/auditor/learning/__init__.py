@@ -1,0 +1,1 @@
+"""Fit a page model to a user's own types and language."""

@@ -1,0 +1,1 @@
+"""Type every page by its words, and find where the pages disagree with the split."""
