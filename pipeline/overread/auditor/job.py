@@ -15,6 +15,7 @@ from overread.auditor.pages.check import ReadPages
 from overread.auditor.pages.vocabulary import load_vocabulary
 from overread.auditor.read.form import InputForm
 from overread.auditor.read.pages import pages_schema
+from overread.auditor.read.pdfs_and_tiffs import PdfsAndTiffs
 from overread.auditor.read.prepare import prepare
 from overread.auditor.rules.catalogue import Rule, RuleSet
 from overread.auditor.rules.check import RunRules
@@ -84,13 +85,14 @@ class Audit(Job):
     def source(self, inputs: Input, settings: CoreSettings, also_avoid: Path | None = None) -> RecordSource:
         """Pages may lie in the classifications' folder, and the classifications in theirs."""
         avoid = [settings.store, *filter(None, [also_avoid])]
+        converter = PdfsAndTiffs(self.settings, Store(settings.store).scratch)
 
         def opened(given: Input, schema: InputSchema) -> Reader:
             return Reader.open(given, surveying(schema, settings.id_columns), Store(settings.store).scratch, avoid)
 
         reader, attached = opened(inputs, self.form.schema(self.rules.types, settings.columns)), {}
         if self._pages is not None:
-            attached["pages"] = pages = opened(self._pages, pages_schema(settings.columns))
+            attached["pages"] = pages = opened(self._pages, pages_schema(settings.columns, converter))
             reader.leave_to(pages)
             pages.leave_to(reader)
         return RecordSource(reader, attached, settings.id_columns, settings.redo)

@@ -46,6 +46,7 @@ def audit(
     triage: Annotated[
         bool | None, typer.Option("--triage", help="Review only unconfirmed labels, and a sample of the rest.")
     ] = None,
+    ocr: Annotated[bool | None, typer.Option("--ocr", help="Read scanned pages and TIFFs with Tesseract.")] = None,
     id_columns: IdColumnsOption = None,
     columns: ColumnsOption = None,
     redo: RedoOption = None,
@@ -66,7 +67,7 @@ def audit(
     started = time.monotonic()
     options |= {"id_columns": id_columns, "columns": ",".join(columns) if columns else None, "redo": redo}
     settings = load_settings(
-        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, **options
+        config, store=store, model=model, fail_over=fail_over, rules_dir=rules, triage=triage, ocr=ocr, **options
     )
     with watching() as observer:
         outcome = run_audit(inputs, pages or None, settings, observer)

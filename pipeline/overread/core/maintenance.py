@@ -1,14 +1,17 @@
 """Looking after a store: compacting it, erasing items from it, and recovering it from damage."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from overread.core import engine
 from overread.core.config import CoreSettings
+from overread.core.inputs.text_cache import TextCache
 from overread.core.models.journal import Journal, is_damaged
 from overread.core.progress import Observer
 from overread.core.run import close_abandoned
@@ -53,7 +56,7 @@ def forget(ids: Sequence[str], settings: CoreSettings, observer: Observer | None
     """Erase items from every table, every run, the reviews and the caches."""
     store = Store(settings.store)
     store.ensure_exists()
-    with writer.writing(store, "forget"):
+    with writer.writing(store, "forget") as scratch:
         close_abandoned(store)
         with Journal(store) as journal:
             journal.publish()
@@ -63,9 +66,13 @@ def forget(ids: Sequence[str], settings: CoreSettings, observer: Observer | None
                 raise InputError(f"{store.root} has nothing under the id {unknown[0]!r}; nothing was erased")
             with forgotten.erasing(store, ids):
                 journal.erase([*ids, *repeats])
+                with closing(TextCache(store.cache)) as texts:
+                    texts.copy_to(scratch / "cache", _other_stems(store, ids))
                 for folder in (store.cache, store.set_aside):  # one id cannot be picked out of a damaged file
                     if folder.exists():
                         shutil.rmtree(folder)
+                if (scratch / "cache").exists():
+                    (scratch / "cache").rename(store.cache)
                 # In other jobs, an item named ID#2 is another item.
                 erased = {name: [*ids, *repeats] if job.numbers_repeats else ids for name, job in store.jobs().items()}
                 compact(store, observer or Observer(), without=erased)
@@ -90,6 +97,25 @@ def recover(settings: CoreSettings) -> Recovery:
                 f"select count(*) from ({waiting}) where pending_reason = $why", why=REASON
             ).item()
         return recovery
+
+
+def _other_stems(store: Store, ids: Sequence[str]) -> set[str]:
+    """The stems of the files that are surely other items'. An item with no id of its own may have had any file."""
+    rows = " union ".join(
+        f"select {engine.identifier(job.key)} as id, has_own_id from {job.head}_history"
+        for job in store.jobs().values()
+        if "has_own_id" in job.tables[job.head]
+    )
+    with Views(store) as views:
+        stored = views.frame(rows)
+    if not stored.filter(pl.col("id").is_in(ids))["has_own_id"].all():
+        return set()
+
+    def stems(names: Iterable[str]) -> set[str]:
+        """An id that is made of several columns has the stem as one of its parts."""
+        return {stem for name in names for stem in (name, *map(unquote, name.split("/")))}
+
+    return stems(stored["id"]) - stems(ids)
 
 
 def _look_for(store: Store, ids: Sequence[str]) -> tuple[set[str], list[str]]:

@@ -15,9 +15,12 @@ MOST_DEFAULT_WORKERS = 8  # each holds a batch, so memory grows with them
 _worker = threading.local()
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MOST_DEFAULT_WORKERS)
+    return min(cores(), MOST_DEFAULT_WORKERS)
 
 
 def result_of(future: Future[Result]) -> Result:

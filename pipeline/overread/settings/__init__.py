@@ -21,6 +21,8 @@ class Settings(CoreSettings, TypeSettings):
 
     fail_over: Rate | None = None
     keep_pages: Literal["flagged", "all", "none"] = "flagged"
+    ocr: bool = False
+    ocr_language: str = Field(default="eng", pattern=r"^\w[\w/+]*$")  # as Tesseract names them, such as eng+spa
     policy: Policy = Policy()
     rules: dict[str, RuleSetting] = Field(default_factory=dict)
     rules_dir: Location | None = None

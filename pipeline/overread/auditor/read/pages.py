@@ -7,10 +7,10 @@ import polars as pl
 import pyarrow as pa
 
 from overread.auditor.read.form import headings
-from overread.auditor.read.page_files import MOST_PAGES, pdf_bundle, text_bundle
+from overread.auditor.read.page_files import MOST_PAGES, text_bundle
 from overread.auditor.tables.batch import BatchTables
 from overread.core.inputs.fields import Rows
-from overread.core.inputs.schema import ID, LINE, OWNER, RECORD, ROW, SOURCE, TEXT, InputSchema
+from overread.core.inputs.schema import ID, LINE, OWNER, RECORD, ROW, SOURCE, TEXT, Converter, InputSchema
 
 _PAGE = {"page_num": TEXT, "text": TEXT, "image_share": TEXT}
 # A record is a bundle of pages, or one page.
@@ -19,14 +19,14 @@ SCHEMA = InputSchema(
     key="doc_id",
     shape={"doc_id": ID, "total_pages": TEXT, "pages": [_PAGE], "unread_because": TEXT, **_PAGE},
     markers=frozenset({"pages", "text"}),
-    documents={".pdf": pdf_bundle, ".txt": text_bundle},
+    documents={".txt": text_bundle},
 )
 
 
-def pages_schema(columns: Mapping[str, str]) -> InputSchema:
+def pages_schema(columns: Mapping[str, str], converter: Converter) -> InputSchema:
     """Pages may have the headings that the user named for the classifications, or their usual ones."""
     fields = dict.fromkeys(["doc_id", "page_num", "text"], "")
-    return replace(SCHEMA, headings=headings(fields, columns) | headings(fields, {}))
+    return replace(SCHEMA, converter=converter, headings=headings(fields, columns) | headings(fields, {}))
 
 
 def origins_of(tables: Sequence[pa.Table], numbers: pl.Series) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from overread.core.inputs import columnar, json_decode, json_split, sheets
 from overread.core.inputs.fields import as_id
 from overread.core.inputs.files import File, find_sources, note_empty
-from overread.core.inputs.schema import ITEM_ID, KEPT, PROBLEM, RECORD, InputSchema
+from overread.core.inputs.schema import ITEM_ID, KEPT, PROBLEM, RECORD, Converted, InputSchema
 from overread.core.inputs.spill_buffer import SpillBuffer
 from overread.core.store.cache import Cache
 from overread.core.threads import map_ahead
@@ -28,6 +28,7 @@ Input = Any  # a path, a folder, a glob, a polars, Arrow or pandas frame, or a l
 
 SUFFIXES = {".parquet", ".pq", ".json", ".jsonl", ".ndjson"}
 _PLACES = pl.Schema({"source": pl.Int32, "line": pl.Int64, "size": pl.Int32, "recognised": pl.Boolean})
+_PATHS = pl.Schema({"path": pl.String})
 
 
 _Content: TypeAlias = pa.Table | columnar.Parquet  # decoded records, or a file that is quick to read again
@@ -52,6 +53,9 @@ class Reader:
     _recalled: set[int] = field(default_factory=set)  # sources whose survey came from the cache
     _starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # each source's first record
     _workers: int = 1
+    _cache: Cache = field(default_factory=Cache)
+    _afresh: bool = False
+    _unfinished: set[str] = field(default_factory=set)  # the paths that the converter is to try again
 
     @classmethod
     def open(
@@ -91,14 +95,22 @@ class Reader:
         return f"{self.names[records['source'][0]]} {records.head(1).select(self.position()).item()}"
 
     @cached_property
+    def _slow(self) -> dict[int, File]:
+        """The converter's files, by source."""
+        suffixes = self.schema.converter.suffixes if self.schema.converter else frozenset()
+        files = {number: each for number, each in enumerate(self.sources) if suffixes and isinstance(each, File)}
+        return {number: file for number, file in files.items() if file.suffix in suffixes}
+
+    @cached_property
     def versions(self) -> pl.Series:
         """For each source, a number that changes when its content may have. Null if there is no telling."""
         reading = f"{version('overread')} {self.schema.key} {sorted(self.schema.headings.items())}"
+        converting = f" {self.schema.converter.identity}" if self.schema.converter else ""
         texts = [
-            f"{reading} {source.path} {source.version} {source.partitions}"
-            if isinstance(source, File) and source.is_settled
+            f"{reading} {source.path} {source.version} {source.partitions}{converting * (number in self._slow)}"
+            if isinstance(source, File) and source.is_settled and source.path not in self._unfinished
             else None
-            for source in self.sources
+            for number, source in enumerate(self.sources)
         ]
         digests = [text and int.from_bytes(hashlib.sha256(os.fsencode(text)).digest()[:8]) for text in texts]
         return pl.Series("version", digests, pl.UInt64)
@@ -108,7 +120,11 @@ class Reader:
 
         A file that the cache knows is not opened until `stream` wants one of its records, unless `afresh`.
         """
-        self._workers, cache = workers, cache or Cache()
+        cache = cache or Cache()
+        self._workers, self._cache, self._afresh = workers, cache, afresh
+        if self.schema.converter:
+            self.schema.converter.prepare(list(self._slow.values()))
+            self._unfinished = set(cache.load(self._unfinished_name, _PATHS)["path"])
         columns: dict[str, Any] = {**dict.fromkeys([ITEM_ID, *self.schema.surveyed], pl.String), **_PLACES}
         numbered = self.versions.to_frame().with_columns(source=pl.int_range(pl.len(), dtype=pl.Int32))
         remembered = {name: dtype for name, dtype in columns.items() if name != "source"} | {"version": pl.UInt64}
@@ -118,11 +134,10 @@ class Reader:
 
         fresh = [
             (places, self.buffer.put(content) if isinstance(content, pa.Table) else content)
-            for places, content in self._read(set(range(len(self.sources))) - self._recalled)
+            for places, content in self._read(set(range(len(self.sources))) - self._recalled - set(self._slow))
         ]
-        records = pl.concat([recalled, *(places for places, _ in fresh)], rechunk=True).sort(
-            "source", maintain_order=True
-        )
+        parts = [recalled, *self._survey_slow(), *(places for places, _ in fresh)]
+        records = pl.concat(parts, rechunk=True).sort("source", maintain_order=True)
         if records.is_empty():
             raise EmptyInputError(f"{self._place_of_all()}: no {self.schema.noun} in it, the input is empty")
         self._ensure_kind(records)
@@ -132,8 +147,10 @@ class Reader:
         self._held = list(self._with_record_numbers(fresh))
 
         is_worthwhile = [
-            isinstance(s, File) and (s.suffix not in (".parquet", ".pq") or s.size < _LARGEST_PARQUET_REMEMBERED)
-            for s in self.sources
+            number not in self._slow
+            and isinstance(s, File)
+            and (s.suffix not in (".parquet", ".pq") or s.size < _LARGEST_PARQUET_REMEMBERED)
+            for number, s in enumerate(self.sources)
         ]
         worthwhile = numbered.filter(pl.Series(is_worthwhile)).drop_nulls()
         if not self._recalled.issuperset(worthwhile["source"]):
@@ -143,7 +160,7 @@ class Reader:
     def stream(self, wanted: np.ndarray) -> Iterator[pa.Table]:
         """The surveyed records again, in full, leaving out the chunks in which none is wanted."""
         late = {number for number in self._recalled if wanted[self._starts[number] : self._starts[number + 1]].any()}
-        for numbers, content in chain(self._with_record_numbers(self._read(late)), self._held):
+        for numbers, content in chain(self._with_record_numbers(self._read(late)), self._held, self._convert(wanted)):
             if not wanted[numbers].any():
                 continue
             if not isinstance(content, columnar.Parquet):
@@ -154,6 +171,36 @@ class Reader:
                 content.file.ensure_unchanged()
                 yield table.append_column(RECORD, pa.array(numbers[: len(table)]))
                 numbers = numbers[len(table) :]
+
+    @property
+    def _unfinished_name(self) -> str:
+        return f"{self.schema.noun}-unfinished"
+
+    def _survey_slow(self) -> Iterator[pl.DataFrame]:
+        """A file's size stands in for its record's."""
+        if files := self._slow.values():
+            fields = self._fields(pa.table({self.schema.key: [file.stem for file in files]}))
+            sizes = np.minimum([file.size for file in files], np.iinfo(np.int32).max)
+            yield _with_places(fields, np.array(list(self._slow)), 1, sizes, True)
+
+    def _convert(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        sources = [number for number in self._slow if wanted[self._starts[number]]]
+        if not sources or not self.schema.converter:
+            return
+
+        def decode(group: list[Converted]) -> tuple[list[Converted], pa.Table]:
+            return group, json_decode.decode(pa.array([each.record for each in group], pa.large_binary()), self.schema)
+
+        groups = self.schema.converter.convert([self._slow[number] for number in sources], self._afresh)
+        following = iter(sources)
+        for group, table in map_ahead(decode, groups, 1):
+            numbers = list(islice(following, len(group)))
+            is_finished = {self._slow[n].path: each.is_finished for n, each in zip(numbers, group, strict=True)}
+            unfinished = {path for path in (*self._unfinished, *is_finished) if not is_finished.get(path)}
+            if unfinished != self._unfinished:
+                self._unfinished = unfinished
+                self._cache.save(self._unfinished_name, pl.DataFrame({"path": sorted(unfinished)}, _PATHS))
+            yield self._starts[numbers], table
 
     def _read(self, sources: set[int]) -> Iterator[tuple[pl.DataFrame, _Content]]:
         for places, content in map_ahead(lambda task: task(), self._survey_tasks(sorted(sources)), self._workers):
@@ -255,7 +302,8 @@ class Reader:
 
 
 def suffixes_of(schema: InputSchema) -> set[str]:
-    return {*SUFFIXES, *schema.documents, *(sheets.SUFFIXES if schema.reads_sheets else ())}
+    converted = schema.converter.suffixes if schema.converter else ()
+    return {*SUFFIXES, *schema.documents, *converted, *(sheets.SUFFIXES if schema.reads_sheets else ())}
 
 
 def _blocks(files: Iterator[tuple[int, File]], schema: InputSchema) -> Iterator[list[tuple[int, json_split.Texts]]]:

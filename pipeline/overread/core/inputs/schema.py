@@ -1,10 +1,10 @@
 """What a job expects of its records, and the columns that reading adds to them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 import pyarrow as pa
@@ -23,6 +23,24 @@ ITEM_ID = "item_id"  # what a survey calls the key
 # Added to a record that is attached to an item, or is one part of it.
 OWNER = "@owner"  # the item's RECORD
 SOURCE, LINE, ROW = "@source", "@line", "@row"
+
+
+class Converted(NamedTuple):
+    record: bytes  # as JSON
+    is_finished: bool  # false if the next run should try the file again
+
+
+class Converter(Protocol):
+    """For files that are slow to read. Each is one record, whose id is its stem, so it is opened only when wanted."""
+
+    suffixes: frozenset[str]
+    identity: str  # changes when the same file may give another record
+
+    def prepare(self, files: Sequence[File]) -> None:
+        """Called with all of them before any work, to refuse what cannot be read."""
+
+    def convert(self, files: Sequence[File], afresh: bool) -> Iterator[list[Converted]]:
+        """Their records in order, some at a time."""
 
 
 def _no_digest(table: pa.Table) -> pl.DataFrame:
@@ -47,6 +65,7 @@ class InputSchema:
     documents: Mapping[str, Callable[[File], dict[str, Any]]] = field(
         default_factory=dict
     )  # by suffix, a file's record
+    converter: Converter | None = None
     digest: Callable[[pa.Table], pl.DataFrame] = _no_digest  # its `record_hash` tells identical repeats of an id
 
     def name_of(self, heading: str) -> str:
