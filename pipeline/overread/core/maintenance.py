@@ -108,7 +108,7 @@ def _other_stems(store: Store, ids: Sequence[str]) -> set[str]:
     )
     with Views(store) as views:
         stored = views.frame(rows)
-    if not stored.filter(pl.col("id").is_in(ids))["has_own_id"].all():
+    if not stored.filter(pl.col("id").is_in(ids))["has_own_id"].fill_null(False).all():
         return set()
 
     def stems(names: Iterable[str]) -> set[str]:

@@ -33,7 +33,7 @@ def image(path: str, number: int) -> "Image":
     with closing(pypdfium2.PdfDocument(path)) as pdf:
         pdf.init_forms()
         page = pdf[number - 1]
-        scale = bounded_scale(*page.get_size(), DPI / POINTS_PER_INCH)
+        scale = bounded_scale(page.get_width(), page.get_height(), DPI / POINTS_PER_INCH)
         rendered: Image = page.render(scale, grayscale=True).to_pil().convert("L")
         for each in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
             each.get_bitmap().close()  # raises if it is damaged, where rendering leaves what looks like a blank page
