@@ -23,6 +23,7 @@ CUE_WEIGHT, MOST_FROM_CUES, WITHOUT_CUES = 0.35, 2.0, 1.0
 PLAIN_STRUCTURE = 5.0  # pages with this much of their label's structure, and under half as much of another's, keep it
 OF_A_MOVE = 1.0  # a neighbour of the run's type makes it likelier
 INSIDE_CATCH_ALL = 0.5  # its documents, such as forms, often speak of clinical matters
+DISSENTING = 1.0  # a page with a smaller margin for another type has too few telling words to disagree
 RESISTING = 0.5  # the rest of a segment is its own document if it prefers its label by this much
 
 
@@ -74,7 +75,7 @@ class SegmentPages:
 
     def agree(self) -> np.ndarray:
         """Whether none of a segment's pages prefers another type."""
-        return ~any_of(self.segment, self.margin > 0, len(self.counts))
+        return ~any_of(self.segment, self.margin > DISSENTING, len(self.counts))
 
 
 def find_runs(
