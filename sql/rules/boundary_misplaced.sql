@@ -3,6 +3,7 @@
 -- severity: MAJOR
 -- summary: A boundary between two segments is off by a page or two.
 -- needs: pages
+-- unless: page_overlap
 -- model: the segment's first or last page or two belong to the document in the segment beside it.
 
 select doc_id, segment_index, document_type, if(kind = 'early', 'start_page', 'end_page') as field, first_page as page,

@@ -3,6 +3,7 @@
 -- severity: MAJOR
 -- summary: A segment holds a run of pages of another type, which it does not declare as embedded.
 -- needs: pages
+-- unless: page_overlap
 -- model: the segment holds a second document that starts on a later page. Advise splitting it there, not relabelling it.
 
 select doc_id, segment_index, document_type, 'end_page' as field, first_page as page,

@@ -47,7 +47,7 @@ def describe_split(
         pages_agree=members.agree(),
         pages_bear_out=members.agree() & has_one_rival & members.claims_one_type & (own_margin >= PLAIN_MARGIN),
         holds_other_documents=any_of(
-            runs["segment"].to_numpy(), (runs["kind"] != "whole").to_numpy(), len(batch.segments)
+            runs["segment"].to_numpy(), runs["kind"].is_in(["inside", "early", "late"]).to_numpy(), len(batch.segments)
         ),
         continues_previous=_continues_previous(batch, read, members),
     )

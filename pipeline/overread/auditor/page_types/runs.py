@@ -24,6 +24,7 @@ PLAIN_STRUCTURE = 5.0  # pages with this much of their label's structure, and un
 OF_A_MOVE = 1.0  # a neighbour of the run's type makes it likelier
 INSIDE_CATCH_ALL = 0.5  # its documents, such as forms, often speak of clinical matters
 DISSENTING = 1.0  # a page with a smaller margin for another type has too few telling words to disagree
+GOES_ON = -2.0  # under these log odds of a start, a page plainly continues a document
 RESISTING = 0.5  # the rest of a segment is its own document if it prefers its label by this much
 
 
@@ -85,7 +86,7 @@ def find_runs(
     runs = weigh_runs(batch, pages, members, model, cues)
     runs = runs.filter(pl.col("evidence") >= pl.col("threshold"))
     # A segment that holds several documents is to be split, and never relabelled.
-    is_whole = pl.col("kind") == "whole"
+    is_whole = pl.col("kind").is_in(["whole", "appendix"])
     runs = runs.filter(~is_whole | is_whole.all().over("segment"))
     first, last = runs["first"].to_numpy(), runs["end"].to_numpy() - 1
     segments = batch.segments[runs["segment"]]
@@ -153,8 +154,14 @@ def _whole_segments(batch: BatchTables, pages: TypedPages, members: SegmentPages
             / np.sqrt(np.maximum(members.counts, 1)),  # pages of one document err together
         }
     )
-    is_read = batch.segments["unread_page"].is_null()
-    return runs.filter(is_read, pl.col("evidence") > 0).with_columns(kind=pl.lit("whole"))
+    # A report's last pages, such as a list of trials, may fairly be called Other. That only cuts the report in two.
+    each, starts = np.arange(len(totals)), np.append(pages.starts, 0)[members.first]
+    continues_its_type = (
+        _adjoins(batch, each, each - 1) & (members.label_column[each - 1] == columns) & (starts < GOES_ON)
+    )
+    is_appendix = continues_its_type & batch.types.is_catch_all[members.label]
+    runs = runs.with_columns(kind=pl.when(pl.lit(is_appendix)).then(pl.lit("appendix")).otherwise(pl.lit("whole")))
+    return runs.filter(batch.segments["unread_page"].is_null(), pl.col("evidence") > 0)
 
 
 def _partial_runs(batch: BatchTables, pages: TypedPages, members: SegmentPages, totals: np.ndarray) -> pl.DataFrame:

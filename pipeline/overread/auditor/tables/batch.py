@@ -15,7 +15,8 @@ PAGE_TYPES = pl.Schema(
     {"doc": pl.Int32, "page_num": pl.Int64, "document_type": pl.String}
     | dict.fromkeys(["probability", "first_page_probability"], pl.Float64)
 )
-# Runs of pages that read as another type than their segment's `label`. `kind` is inside, early, late or whole.
+# Runs of pages that read as another type than their segment's `label`.
+# `kind` is inside, early or late for a part of the segment, and whole or appendix for all of it.
 TYPE_RUNS = pl.Schema(
     dict.fromkeys(["doc", "segment"], pl.Int32())
     | dict.fromkeys(["segment_index", "neighbour_index", "first_page", "last_page"], pl.Int64())
