@@ -43,6 +43,9 @@ _STAMPS = (
 _STAMP_LINE = rf"(?imR)^(?:{'|'.join(_STAMPS)})$"
 _GARBAGE = r"\(cid:\d+\)|[\x01-\x08\x0e-\x1f\x7f-\x9f\p{Co}\x{FFFD}]"
 _COMMON_WORD = r"(?i)(?-u:\b)(?:the|of|and|for|with|to|in|no|is|genes?|patient|report|date|name|results?)(?-u:\b)"
+_CONSONANTS = "[b-df-hj-np-tv-xz]{0,3}"
+# In any language in Latin letters: ten words in a row that can be spoken.
+_SPOKEN_WORDS = rf"(?: (?:{_CONSONANTS}[aeiouy])+{_CONSONANTS}){{10}} "
 
 
 def legibility(pages: pl.DataFrame) -> pl.Series:
@@ -73,22 +76,35 @@ def legibility(pages: pl.DataFrame) -> pl.Series:
 
 def _is_garbage(samples: pl.Series) -> pl.Series:
     """A font with no map to Unicode gives glyph numbers, private characters, or letters that spell nothing."""
-    suspects = samples.str.contains(_GARBAGE) | ~samples.str.contains(_COMMON_WORD)
-    sample = pl.col("sample")
-    visible = sample.str.replace_all(r"[\s_.=*|-]+", "")
-    unmapped = 1 - visible.str.replace_all(_GARBAGE, "").str.len_chars() / visible.str.len_chars().clip(1)
-    is_long = visible.str.len_chars() >= LEAST_LETTERS_TO_JUDGE
+    is_garbage = pl.repeat(False, len(samples), eager=True)
+    for suspects, test in (
+        (samples.str.contains(_GARBAGE), _is_unmapped),
+        (~samples.str.contains(_COMMON_WORD) & ~samples.str.contains(_SPOKEN_WORDS), _spells_nothing),
+    ):
+        rows = suspects.arg_true()
+        is_garbage.scatter(rows.filter(samples.gather(rows).to_frame().select(test(pl.first())).to_series()), True)
+    return is_garbage
+
+
+def _visible(sample: pl.Expr) -> pl.Expr:
+    return sample.str.replace_all(r"[\s_.=*|-]+", "")
+
+
+def _is_unmapped(sample: pl.Expr) -> pl.Expr:
+    visible = _visible(sample)
+    mapped = visible.str.replace_all(_GARBAGE, "").str.len_chars() / visible.str.len_chars().clip(1)
+    return (1 - mapped > MOST_GARBAGE_SHARE) & (visible != "")
+
+
+def _spells_nothing(sample: pl.Expr) -> pl.Expr:
+    length = _visible(sample).str.len_chars()
     # Only longer words are judged, since codes and gene names lack vowels too.
     spelled = sample.str.extract_all("[A-Za-z]{5,}").list.join("")
     letters = spelled.str.len_bytes()
     is_mostly_words = (letters >= LEAST_LETTERS_TO_JUDGE) & (2 * letters > sample.str.count_matches("[A-Za-z]"))
     lacks_vowels = is_mostly_words & (spelled.str.count_matches("(?i)[aeiouy]") < LEAST_VOWEL_SHARE * letters)
-    lacks_words = is_long & (2 * sample.str.count_matches(r"\w") < visible.str.len_chars())
-    spells_nothing = ~sample.str.contains(_COMMON_WORD) & (lacks_vowels | lacks_words)
-    is_garbage = ((unmapped > MOST_GARBAGE_SHARE) & (visible != "")) | spells_nothing
-    return suspects.clone().scatter(
-        suspects.arg_true(), samples.filter(suspects).to_frame().select(is_garbage).to_series()
-    )
+    lacks_words = (length >= LEAST_LETTERS_TO_JUDGE) & (2 * sample.str.count_matches(r"\w") < length)
+    return lacks_vowels | lacks_words
 
 
 def unread_pages(batch: BatchTables) -> pl.DataFrame:
