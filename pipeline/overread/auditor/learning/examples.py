@@ -62,7 +62,7 @@ def _pages_of(inputs: Input, pages: Input | None, settings: Settings) -> pl.Data
 
 def _in_segments(batch: BatchTables, seed: int) -> pl.DataFrame:
     index = PageIndex(batch.pages.filter(legibility(batch.pages) == "read"))
-    first, end = index.rows(*(batch.segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+    first, end = index.rows_of(batch.segments)
     owners, rows = spread(first, end - first)
     segments = batch.segments[owners]
     return segments.select(

@@ -35,7 +35,11 @@ def describe_split(
     batch: BatchTables, read: pl.DataFrame, index: PageIndex, model: PageModel, cues: CueReader
 ) -> BatchTables:
     """`read` has the pages that could be read."""
-    read = read.hstack(read_counters(read))
+    read = read.hstack(read_counters(read)).with_columns(
+        is_next_page=(pl.col("doc").diff() == 0) & (pl.col("page_num").diff() == 1),
+        counts_packet=(pl.col("count") == pl.col("page_num"))
+        & (pl.col("of") == batch.items["total_pages"].gather(read["doc"])),
+    )
     pages = _typed(batch, read, index, model)
     members = SegmentPages(batch, pages)
     runs = find_runs(batch, pages, members, model, cues)
@@ -49,7 +53,7 @@ def describe_split(
         holds_other_documents=any_of(
             runs["segment"].to_numpy(), runs["kind"].is_in(["inside", "early", "late"]).to_numpy(), len(batch.segments)
         ),
-        continues_previous=_continues_previous(batch, read, members),
+        continues_previous=_continues_previous(batch, read),
     )
     patients = batch.items.select("doc").join(other_patients(read), on="doc", how="left", maintain_order="left")
     batch = batch.with_columns(
@@ -65,36 +69,22 @@ def _typed(batch: BatchTables, read: pl.DataFrame, index: PageIndex, model: Page
     column_of_type = columns_of_types(batch.types, model)
     scores[:, ~np.isin(np.arange(scores.shape[1]), column_of_type)] = -np.inf
     # A counter that runs through the whole packet says nothing of the documents in it.
-    is_own = (pl.col("count") != pl.col("page_num")) | (pl.col("of") != batch.items["total_pages"].gather(read["doc"]))
-    is_next_page = (pl.col("doc").diff() == 0) & (pl.col("page_num").diff() == 1)
-    own_counters = read.with_columns(pl.when(is_own).then(pl.col("count", "of")))
-    by_counters = own_counters.select(starts_by_counters(is_next_page)).to_series().to_numpy()
+    own_counters = read.with_columns(pl.when(~pl.col("counts_packet")).then(pl.col("count", "of")))
+    by_counters = own_counters.select(starts_by_counters(pl.col("is_next_page"))).to_series().to_numpy()
     starts = np.clip(starts_by_words, -MOST_FROM_FIRST_WORDS, MOST_FROM_FIRST_WORDS) + FROM_A_COUNTER * by_counters
     return TypedPages(index, scores, starts, column_of_type)
 
 
-def _continues_previous(batch: BatchTables, read: pl.DataFrame, members: SegmentPages) -> pl.Series:
+def _continues_previous(batch: BatchTables, read: pl.DataFrame) -> pl.Series:
     """Whether each segment's first page counts on from the last page of the segment before."""
-    goes_on = read.select(
-        "doc",
-        start_page="page_num",
-        counts_on=(pl.col("doc").diff() == 0)
-        & (pl.col("page_num").diff() == 1)
-        & (pl.col("count").diff() == 1)
-        & (pl.col("of").diff() == 0),
-        may_be_of_packet=(pl.col("count") == pl.col("page_num"))
-        & (pl.col("of") == batch.items["total_pages"].gather(read["doc"])),
-    )
+    counts_on = pl.col("is_next_page") & (pl.col("count").diff() == 1) & (pl.col("of").diff() == 0)
+    goes_on = read.select("doc", "counts_packet", start_page="page_num", counts_on=counts_on)
     segments = batch.segments.join(goes_on, on=["doc", "start_page"], how="left", maintain_order="left")
     follows = (pl.col("doc").diff() == 0) & (pl.col("start_page") == pl.col("end_page").shift() + 1)
-    has_one_label = pl.col("dominant_type").to_physical().min().over("doc") == pl.col(
-        "dominant_type"
-    ).to_physical().max().over("doc")
-    return (
-        segments.select(follows & pl.col("counts_on") & (~pl.col("may_be_of_packet") | has_one_label))
-        .to_series()
-        .fill_null(False)
-    )
+    label = pl.col("dominant_type").to_physical()
+    has_one_label = label.min().over("doc") == label.max().over("doc")
+    is_cut = follows & pl.col("counts_on") & (~pl.col("counts_packet") | has_one_label)
+    return segments.select(is_cut.fill_null(False)).to_series()
 
 
 def _page_types(batch: BatchTables, read: pl.DataFrame, pages: TypedPages) -> pl.DataFrame:

@@ -49,9 +49,7 @@ class SegmentPages:
         segments = batch.segments
         self.label = codes(segments["dominant_type"])
         self.label_column = pages.column_of_type[self.label]
-        self.first, self.end = pages.index.rows(
-            *(segments[name].to_numpy() for name in ("doc", "start_page", "end_page"))
-        )
+        self.first, self.end = pages.index.rows_of(segments)
         self.counts = np.where(self.label_column >= 0, self.end - self.first, 0)
         self.segment, self.row = spread(self.first, self.counts)
 

@@ -30,7 +30,7 @@ class CueReader:
     def __init__(self, segments: pl.DataFrame, index: PageIndex, vocabulary: Vocabulary) -> None:
         self.index, self.vocabulary = index, vocabulary
         self.has_cues = np.asarray(vocabulary.membership.any(axis=1))
-        self.first, self.end = index.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+        self.first, self.end = index.rows_of(segments)
         with_text = np.flatnonzero(self.end > self.first)
         openings = index.text.gather(self.first[with_text]).str.head(OPENING_CHARACTERS)
         cues = _cues(openings, "line_headings", vocabulary).collect()

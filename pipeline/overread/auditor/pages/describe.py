@@ -69,7 +69,7 @@ def _has_separate_reports(batch: BatchTables, index: PageIndex, vendors: Sequenc
     """For `genomic_pathology`: no pathology segment holds genomic results, or has a genomic laboratory's letterhead."""
     present = batch.entries.drop_nulls("segment").filter(IS_PRESENT).cast({"document_type": pl.String})
     reports = batch.segments[present.filter(document_type="Pathology Report", presence_level="PRIMARY")["segment"]]
-    first, end = index.rows(*(reports[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+    first, end = index.rows_of(reports)
     letterhead = index.text.gather(pl.Series(first).set(pl.Series(end == first), None)).str.head(LETTERHEAD_CHARACTERS)
     names = "|".join(rf"\b{pl.escape_regex(vendor)}\b" for vendor in vendors)
     is_theirs = letterhead.str.contains(f"(?i){names}").fill_null(True) & bool(vendors)

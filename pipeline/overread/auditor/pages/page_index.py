@@ -24,6 +24,9 @@ class PageIndex:
         first = np.searchsorted(self._keys, _key(docs, first_pages))
         return first, np.maximum(first, np.searchsorted(self._keys, _key(docs, last_pages), "right"))
 
+    def rows_of(self, segments: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        return self.rows(*(segments[name].to_numpy() for name in ("doc", "start_page", "end_page")))
+
     def whole(self, docs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.rows(docs, np.array(1), np.array(MOST_PAGES))
 
