@@ -66,3 +66,13 @@ def test_folders_globs_partitions_and_changes(bucket, cli):
     assert len(overread.audit("export", store="again").audits) == 2
     with pytest.raises(InputError, match="no file to read"):
         overread.audit(f"{address}/absent")
+
+
+def test_objects_listed_without_a_time_have_not_changed(bucket):
+    address, put = bucket
+    for number, record in enumerate(documents(60)):  # rclone lists about one object in ten with no time
+        table = io.BytesIO()
+        frame_of([record]).write_parquet(table)
+        put(f"in/{number}.parquet", table.getvalue())
+
+    assert len(overread.audit(f"{address}/in").audits) == 60

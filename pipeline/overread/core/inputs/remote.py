@@ -32,11 +32,13 @@ def objects(address: str) -> list[fs.FileInfo]:
         is_glob = itself.type == fs.FileType.NotFound and re.search(r"[*?\[]", path)
         folder = re.split(r"/[^/]*[*?\[]", path)[0] if is_glob else path
         found = storage.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
+        listed = [
+            each for each in found if each.is_file and (not is_glob or _matches(each.path.split("/"), path.split("/")))
+        ]
+        # Some servers list an object without a time that pyarrow can read. The object itself always has one.
+        files = [each if each.mtime_ns else storage.get_file_info(each.path) for each in listed]
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{address}: {first_line(error)}") from error
-    files = [
-        each for each in found if each.is_file and (not is_glob or _matches(each.path.split("/"), path.split("/")))
-    ]
     _refuse_tables(address, files, [*found, *_logs_above(storage, folder)])
     return sorted(files, key=lambda each: each.path)
 
