@@ -31,9 +31,9 @@ class Trainer:
 
     def __init__(self, pages: pl.DataFrame, words: pl.DataFrame, types: list[str]) -> None:
         self._pages, self._words, self._types = pages, words, types
-        counts = sparse.vstack(list(WordCounter(words["key"].to_numpy()).chunks(pages["text"]))).tocsr()
-        self._idf = np.log((1 + len(pages)) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
-        self.features = tf_idf(counts, self._idf.astype(np.float32))
+        counts = sparse.vstack(list(WordCounter(words["key"].to_numpy()).chunks(pages["text"]))).tocsc()
+        self._idf = np.log((1 + len(pages)) / (1 + np.diff(counts.indptr))) + 1
+        self.features = tf_idf(counts, self._idf.astype(np.float32)).tocsr()
 
     def type_weights(self, chosen: np.ndarray, strength: float = TYPE_STRENGTH) -> np.ndarray:
         """A column for each type, fitted to the pages that a mask selects. Each type weighs the same."""

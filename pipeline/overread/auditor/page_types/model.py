@@ -47,7 +47,7 @@ class PageModel:
         keys, first_words = word_keys(self.words["word"].head(len(self.words) // 2))
         return WordCounter(keys[first_words[:-1]])
 
-    def features(self, counts: sparse.csr_array) -> sparse.csr_array:
+    def features(self, counts: sparse.csc_array) -> sparse.csc_array:
         return tf_idf(counts, self._idf)
 
     def score(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -87,12 +87,11 @@ class PageModel:
         return np.column_stack([of_types, self.words["first_page"]]).astype(np.float32)
 
 
-def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    values = (1 + np.log(counts.data)) * idf.take(counts.indices)
-    weighted = sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
-    lengths = np.sqrt(weighted.power(2).sum(axis=1) + LEAST_LENGTH**2)
-    weighted.data /= np.repeat(lengths, np.diff(counts.indptr))
-    return weighted
+def tf_idf(counts: sparse.csc_array, idf: np.ndarray) -> sparse.csc_array:
+    values = (1 + np.log(counts.data)) * np.repeat(idf, np.diff(counts.indptr))
+    squares = sparse.csc_array((values**2, counts.indices, counts.indptr), shape=counts.shape)
+    lengths = np.sqrt(squares.sum(axis=1) + LEAST_LENGTH**2)
+    return sparse.csc_array((values / lengths.take(counts.indices), counts.indices, counts.indptr), shape=counts.shape)
 
 
 def load_model(path: Path | None) -> PageModel:

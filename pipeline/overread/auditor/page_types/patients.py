@@ -55,8 +55,8 @@ _PATTERNS = {
     "name": rf"(?m)(?:(?i-u:\b(?:{_NAME_LABEL})|^{_as_ocr_reads('name')}) ?: *({_NAME}))",
 }
 _NAME_BEFORE_NUMBER = rf"(?m)^({_NAME}) +\(?MRN"
-_SOMEONE_ELSE = "subscriber|guarantor|insured|holder|mother|father|spouse|parent|donor"
-_OF_SOMEONE_ELSE = rf"(?i-u)\b(?:{_SOMEONE_ELSE})(?:'s)? (?:{_BIRTH_LABEL}|{_NUMBER_LABEL})"
+_SOMEONE_ELSE = ["subscriber", "guarantor", "insured", "holder", "mother", "father", "spouse", "parent", "donor"]
+_OF_SOMEONE_ELSE = rf"(?i-u)\b(?:{'|'.join(_SOMEONE_ELSE)})(?:'s)? (?:{_BIRTH_LABEL}|{_NUMBER_LABEL})"
 _AS_DIGITS = {"o": "0", "l": "1", "i": "1", "s": "5"}
 
 
@@ -65,7 +65,10 @@ def identities(pages: pl.DataFrame) -> pl.DataFrame:
     head = pl.col("head")
     heads = pages.select("doc", "page_num", head=pl.col("text").str.head(HEAD_CHARACTERS))
     heads = heads.filter(head.str.contains(rf"(?i-u)\b(?:{_NUMBER_LABEL}|{_BIRTH_LABEL})"))
-    heads = heads.with_columns(head.str.replace_all(_OF_SOMEONE_ELSE, ""))
+    # Picked out first, since replacing takes far longer than looking.
+    shared = heads["head"].str.contains_any(_SOMEONE_ELSE, ascii_case_insensitive=True).arg_true()
+    own = heads["head"].gather(shared).str.replace_all(_OF_SOMEONE_ELSE, "")
+    heads = heads.with_columns(heads["head"].scatter(shared, own))
     found = heads.select(
         "doc", "page_num", "head", **{name: head.str.extract(pattern) for name, pattern in _PATTERNS.items()}
     )

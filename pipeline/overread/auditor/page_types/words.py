@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from overread.auditor.pages.page_index import spread
+
 KEY_BYTES = 8
 MOST_CHARACTERS = 4000  # of a page
 OPENING_WORDS = (
@@ -19,16 +21,16 @@ _PAGES_AT_ONCE = 500  # so that the arrays stay in the processor's cache
 _SLOT_BITS = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MASK_OF_LENGTH = np.array([2 ** (8 * length) - 1 for length in range(KEY_BYTES + 1)], np.uint64)
-# Scripts without spaces, in which each character counts as a word, and signs outside ASCII.
-_SET_APART = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}[[\p{P}\p{S}\p{Z}]--\p{ASCII}]]"
+_SIGN_BEYOND_ASCII = r"[[\p{P}\p{S}\p{Z}]--\p{ASCII}]"
+_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # in these scripts each character counts as a word
 
 
 def word_keys(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Every word's key in order, and where each page's words start among them, with their end last."""
-    texts = texts.str.head(MOST_CHARACTERS)
-    beyond_ascii = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-    spaced = texts.gather(beyond_ascii).str.to_lowercase().str.replace_all(_SET_APART, " $0 ")
-    _, offsets, content = (texts.scatter(beyond_ascii, spaced) + " " * KEY_BYTES).rechunk().to_arrow().buffers()
+    texts = _change_beyond_ascii(texts.str.head(MOST_CHARACTERS), pl.first().str.replace_all(_SIGN_BEYOND_ASCII, " "))
+    # Without its bullets and dashes, most English text is ASCII by now.
+    texts = _change_beyond_ascii(texts, pl.first().str.to_lowercase().str.replace_all(_WITHOUT_SPACES, " $0 "))
+    _, offsets, content = (texts + " " * KEY_BYTES).rechunk().to_arrow().buffers()
     page_starts = np.frombuffer(offsets, np.int64)[: len(texts) + 1]
     text = np.frombuffer(content or b" " * KEY_BYTES, np.uint8)
 
@@ -42,6 +44,11 @@ def word_keys(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     return keys, np.searchsorted(starts, page_starts)
 
 
+def _change_beyond_ascii(texts: pl.Series, change: pl.Expr) -> pl.Series:
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    return texts.scatter(rows, texts.gather(rows).to_frame().select(change).to_series())
+
+
 class WordCounter:
     """Counts some words in pages. The columns are the words, and then the same words in a page's opening."""
 
@@ -50,24 +57,26 @@ class WordCounter:
         self._word_in_slot = np.full(1 << _SLOT_BITS, -1, np.int32)
         self._word_in_slot[_slots(keys)] = np.arange(len(keys))
 
-    def chunks(self, texts: pl.Series) -> Iterator[sparse.csr_array]:
+    def chunks(self, texts: pl.Series) -> Iterator[sparse.csc_array]:
         for start in range(0, max(len(texts), 1), _PAGES_AT_ONCE):
             yield self._count(texts.slice(start, _PAGES_AT_ONCE))
 
-    def _count(self, texts: pl.Series) -> sparse.csr_array:
+    def _count(self, texts: pl.Series) -> sparse.csc_array:
         keys, first_words = word_keys(texts)
-        words, width = self._word_in_slot.take(_slots(keys)), 2 * self._words
+        words = self._word_in_slot.take(_slots(keys))
         known = np.flatnonzero(words >= 0)
-        first_known = np.searchsorted(known, first_words)
-        row_starts = np.arange(len(texts) + 1) * width
-        cells = np.repeat(row_starts[:-1], np.diff(first_known)) + words.take(known)
-        is_opening = np.arange(len(known)) < np.repeat(first_known[:-1] + OPENING_WORDS, np.diff(first_known))
-        cells, counts = np.unique(
-            np.concatenate([cells, cells[is_opening] + self._words]).astype(np.int32), return_counts=True
-        )
-        rows = np.searchsorted(cells, row_starts)
-        columns = cells - np.repeat(row_starts[:-1], np.diff(rows))
-        return sparse.csr_array((counts.astype(np.float32), columns, rows), shape=(len(texts), width))
+        words, first_known = words.take(known), np.searchsorted(known, first_words)
+        opening_lengths = np.minimum(np.diff(first_known), OPENING_WORDS)
+        _, in_opening = spread(first_known[:-1], opening_lengths)
+        first_in_opening = np.append(0, np.cumsum(opening_lengths))
+        return sparse.hstack([self._tally(words, first_known), self._tally(words.take(in_opening), first_in_opening)])
+
+    def _tally(self, words: np.ndarray, page_starts: np.ndarray) -> sparse.csc_array:
+        shape = (len(page_starts) - 1, self._words)
+        uses = sparse.csr_array((np.ones(len(words), np.float32), words, page_starts.astype(np.int32)), shape=shape)
+        counts = uses.tocsc()  # which brings a page's uses of one word together, with no sorting
+        counts.sum_duplicates()
+        return counts
 
 
 def _slots(keys: np.ndarray) -> np.ndarray:
