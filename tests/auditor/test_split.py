@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import overread
-from tests.builders import NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, bundle, document, frame_of, segment
+from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, bundle, document, frame_of, segment
 
 VISIT = (
     "Office Visit\nChief Complaint: cough for three weeks.\nHistory of Present Illness: The patient is a 54-year-old "
@@ -65,6 +65,21 @@ def test_a_report_inside_a_note_passes_only_if_it_is_declared():
 
     assert rules() == rules((PATHOLOGY, "MENTION_ONLY", 0.1)) == [("merged_documents", 2)]
     assert rules((PATHOLOGY, "EMBEDDED_RAW", 0.3)) == []
+
+
+def test_a_genomic_report_may_give_a_page_to_its_specimen():
+    specimen = (
+        "Specimen Information\nSpecimen: colon, biopsy.\nPathologic Diagnosis: adenocarcinoma, moderately "
+        "differentiated, grade 2.\nTumor tissue was dissected from the slides."
+    )
+
+    def rules(*texts, label=GENOMIC):
+        return found(audited(texts, (label, 1, len(texts))))
+
+    assert rules(TEXT[GENOMIC], specimen, TEXT[GENOMIC]) == []
+    assert rules(TEXT[GENOMIC], TEXT[GENOMIC], specimen) == [("merged_documents", 3)]
+    assert rules(TEXT[GENOMIC], f"{BIOPSY}\nPage 1 of 1", TEXT[GENOMIC]) == [("merged_documents", 2)]
+    assert rules(VISIT, specimen, VISIT_GOES_ON, label=NOTE) == [("merged_documents", 2)]
 
 
 @pytest.mark.parametrize(("last_of_note", "page", "neighbour"), [(1, 2, 1), (3, 3, 2)])

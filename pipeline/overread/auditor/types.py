@@ -61,6 +61,15 @@ class DocumentTypes:
     def is_catch_all(self) -> np.ndarray:
         return np.array([any(kind.catch_all for kind in self.lineage(name)) for name in self.names])
 
+    def restates(self, label: int) -> list[int]:
+        """The codes of the types that a type restates, and of those that are `like` them."""
+        restated = {name for kind in self.lineage(self.names[label]) for name in kind.restates}
+        return [
+            code
+            for code, name in enumerate(self.names)
+            if restated & {name, *(kind.like for kind in self.lineage(name))}
+        ]
+
     @property
     def catch_all(self) -> str | None:
         return next(compress(self.names, self.is_catch_all), None)

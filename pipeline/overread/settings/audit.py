@@ -27,6 +27,7 @@ class DocumentType(Cues):
     aliases: tuple[Name, ...] = ()
     like: Name | None = None  # a type whose cues it borrows
     traps: tuple[Name, ...] = ()
+    restates: tuple[Name, ...] = ()  # types whose findings its documents often give a page to
     catch_all: bool = False  # it is for whatever is no other type, and has no structure of its own
     wins_if_only_primary: bool = False  # it then dominates, whatever is embedded in it
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from overread.auditor.page_types.runs import MOST_FROM_A_PAGE
 
-FALSE_ALARMS = 0.02  # the threshold is the lowest at which no more of the right labels are flagged
+FALSE_ALARMS = 0.015  # the threshold is the lowest at which no more of the right labels are flagged
 THRESHOLDS = np.arange(0.5, 8, 0.05)
 
 

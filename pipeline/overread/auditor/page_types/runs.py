@@ -23,6 +23,7 @@ CUE_WEIGHT, MOST_FROM_CUES, WITHOUT_CUES = 0.35, 2.0, 1.0
 PLAIN_STRUCTURE = 5.0  # pages with this much of their label's structure, and under half as much of another's, keep it
 OF_A_MOVE = 1.0  # a neighbour of the run's type makes it likelier
 INSIDE_CATCH_ALL = 0.5  # its documents, such as forms, often speak of clinical matters
+RESTATED = 3.5  # a page amid a report's own, of a type that such reports restate, is most likely one of them
 DISSENTING = 1.0  # a page with a smaller margin for another type has too few telling words to disagree
 GOES_ON = -2.0  # under these log odds of a start, a page plainly continues a document
 RESISTING = 0.5  # the rest of a segment is its own document if it prefers its label by this much
@@ -199,8 +200,18 @@ def _partial_runs(batch: BatchTables, pages: TypedPages, members: SegmentPages, 
             "evidence": words / np.sqrt(lengths) + of_new_boundary + np.maximum(of_move, 0),
         }
     )
+    is_amid = ~at_start & ~at_end & (lengths == 1)
+    is_restated = is_amid & _is_restated(batch, members.label[segment], runs["type"].to_numpy())
+    runs = runs.with_columns(evidence=pl.col("evidence") - RESTATED * is_restated)
     rest_resists = totals[segment, column] - words <= -RESISTING
     return runs.filter(~(at_start & at_end) & rest_resists)
+
+
+def _is_restated(batch: BatchTables, labels: np.ndarray, types: np.ndarray) -> np.ndarray:
+    is_restated = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        is_restated |= (labels == label) & np.isin(types, batch.types.restates(label))
+    return is_restated
 
 
 def _adjoins(batch: BatchTables, segment: np.ndarray, other: np.ndarray) -> np.ndarray:
