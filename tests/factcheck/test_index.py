@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from overread import OverreadError, build_index, fetch_abstract
 from overread.factcheck.corpus.index import open_index
-from overread.factcheck.judges.sentences import sentences
+from overread.factcheck.text.sentences import sentences
 from tests.builders import write_lines
 from tests.factcheck.literature import ABSTRACTS, corpus
 
@@ -56,7 +56,7 @@ def test_tables(kind):
     if kind != "frame":
         getattr(frame, {"jsonl": "write_ndjson", "xlsx": "write_excel"}.get(kind, f"write_{kind}"))(f"c.{kind}")
     assert build_index(frame if kind == "frame" else f"c.{kind}", "index").documents == 4
-    assert fetch_abstract("index", "1") == ("1", "Alphamab", ABSTRACTS[0]["abstract"], "1", None, 2010)
+    assert fetch_abstract("index", "1")[:6] == ("1", "Alphamab", ABSTRACTS[0]["abstract"], "1", None, 2010)
     assert fetch_abstract("index", "3").doi == "10.0/x"
 
 
@@ -70,13 +70,13 @@ def test_an_abstract_may_be_a_list_of_sentences(kind):
 def test_xml_keeps_labels_and_inline_text():
     parts = '<AbstractText Label="AIM">CO<sub>2</sub> &amp; us.</AbstractText><AbstractText>More.</AbstractText>'
     build_index(xml("a.xml.gz", article(5, parts)), "index")
-    assert fetch_abstract("index", "5") == ("5", "On E. coli", "AIM: CO2 & us.\nMore.", "5", None, 1999)
+    assert fetch_abstract("index", "5")[:6] == ("5", "On E. coli", "AIM: CO2 & us.\nMore.", "5", None, 1999)
 
 
 def test_medline():
     Path("a.nbib").write_text(MEDLINE)
     report = build_index("a.nbib", "index")
-    assert fetch_abstract("index", "11")[1:] == (
+    assert fetch_abstract("index", "11")[1:6] == (
         "A title that runs on.",
         "Deltacin eases cramp.",
         "11",

@@ -1,3 +1,7 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -41,14 +45,14 @@ def test_confidence(verdict, relevant, counts, band):
     assert confidence(pl.DataFrame([(verdict, relevant, *counts)], names, orient="row"))["confidence"].item() == band
 
 
-def test_citations_of_ones_own_are_put_to_a_vote():
-    results = checker().check_batch([{"statement": text} for text in ("Alphamab", "Betanib", "Alphamab Betanib")])
+def test_citations_of_ones_own_are_weighed():
+    results = checker().check_batch([{"statement": text} for text in ("Alphamab", "Betanib", "Gout or acne")])
     assert [(each.evaluation, each.basis) for each in results] == [
         ("yes", "evidence"),
         ("no", "evidence"),
         ("maybe", "conflicting"),
     ]
-    assert results[1].reason == 'Contradicted by 1 of 1 cited abstract. Document 2 says: "We tried"'
+    assert results[1].reason == 'Contradicted by 1 of 1 cited abstract. Document 2 (2020) says: "We tried"'
 
 
 def test_every_stage_can_be_replaced():
@@ -79,6 +83,53 @@ def test_an_edited_stage_makes_rows_pending():
         0,
         1,
     ]
+
+
+SCORES = {"1": 3}
+
+
+class Scorer:
+    def __init__(self, scores):
+        self.scores = scores
+
+    def __call__(self, hits):
+        return hits.with_columns(relevance_score=self.scores["1"])
+
+
+def from_a_file(hits):
+    return hits.with_columns(relevance_score=int(Path("score.txt").read_text()))
+
+
+@pytest.mark.parametrize("kind", ["global", "closure", "object", "method", "frame", "file"])
+def test_a_stage_whose_data_was_edited_makes_rows_pending(kind, monkeypatch):
+    def processed(value):
+        scores, frame = {"1": value}, pl.DataFrame({"score": [value]})
+        monkeypatch.setitem(SCORES, "1", value if kind == "global" else 3)
+        if kind == "file" and not (Path("score.txt").exists() and Path("score.txt").read_text() == str(value)):
+            Path("score.txt").write_text(str(value))
+        stages = {
+            "global": lambda hits: hits.with_columns(relevance_score=SCORES["1"]),
+            "closure": lambda hits: hits.with_columns(relevance_score=scores["1"]),
+            "object": Scorer(scores),
+            "method": Scorer(scores).__call__,
+            "frame": lambda hits: hits.with_columns(relevance_score=frame.item()),
+            "file": from_a_file,
+        }
+        return checker(score=stages[kind]).run([{"statement": "Alphamab"}]).summary["processed"]
+
+    assert [processed(value) for value in (3, 3, 4)] == [1, 0, 1]
+
+
+def test_what_a_stage_changes_itself_is_no_edit():
+    calls = []
+    own = checker(score=lambda hits: calls.append(1) or score_all(hits))
+    assert [own.run([{"statement": "Alphamab"}]).summary["processed"] for _ in range(3)] == [1, 0, 0]
+
+
+def test_a_stage_whose_data_cannot_be_known_is_always_run():
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as database:
+        own = checker(score=lambda hits: hits.with_columns(relevance_score=database.execute("select 4").fetchone()[0]))
+        assert [own.run([{"statement": "Alphamab"}]).summary["processed"] for _ in range(2)] == [1, 1]
 
 
 def test_a_stage_that_raises_leaves_only_its_statement_pending():

@@ -129,6 +129,8 @@ class FactChecker:
     def _judge(self, setup: Setup, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         settings = setup.settings.model_copy(update={"batch": False})  # with no store, no job could be collected
         job = FactCheck(setup, self.callback)
+        for announcement in setup.announcements():
+            Observer().notice(announcement)
         if not setup.model:
             return job.check_unstored(rows, None)
         # A client stops for good when its server is down, so each call has its own.

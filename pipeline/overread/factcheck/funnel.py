@@ -1,13 +1,17 @@
 """Take many statements through the stages at once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from overread.errors import ConfigError, OverreadError
+from overread.factcheck.evidence.screening import in_papers_words, screen_papers, screen_quotations
+from overread.factcheck.evidence.studies import STUDY, strongest_and_best, with_designs, with_subjects
+from overread.factcheck.evidence.weighing import PROBABILITIES
 from overread.factcheck.stages import ANSWERS, ARTICLE, STANCES, Stages
-from overread.factcheck.verdict import count_stances, settle
+from overread.factcheck.text.synonyms import synonyms
+from overread.factcheck.verdict import count_stances, settle, why_unsettled
 from overread.settings.factcheck import FactCheckSettings
 
 Callback = Callable[[str, str], None]
@@ -16,16 +20,17 @@ FAILED = "pending_reason"  # a stage gives a row this column to say that it coul
 COUNTS = ("documents_reviewed", *count_stances())
 
 _OUTCOME = pl.Schema(
-    {"key": pl.Int64(), "probability": pl.Float64()}
+    {"key": pl.Int64()}
+    | dict.fromkeys(["probability", *PROBABILITIES], pl.Float64())
     | dict.fromkeys(["evaluation", "reason", "confidence", "basis", FAILED], pl.String())
     | dict.fromkeys(COUNTS, pl.Int32())
 )
 _CITED = pl.Schema(
-    {"key": pl.Int64(), "relevance_score": pl.Float64(), **ARTICLE}
+    {"key": pl.Int64(), "relevance_score": pl.Float64(), **ARTICLE, **STUDY}
     | dict.fromkeys(["position", "start", "end"], pl.Int32())
-    | dict.fromkeys(["citation_text", "stance"], pl.String())
+    | dict.fromkeys(["citation_text", "stance", "set_aside"], pl.String())
 )
-_JUDGED = pl.Schema({name: _OUTCOME[name] for name in ("key", "evaluation", "reason", "probability")})
+_JUDGED = pl.Schema({name: _OUTCOME[name] for name in ("key", "evaluation", "reason", "probability", *PROBABILITIES)})
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Funnel:
     stages: Stages
     settings: FactCheckSettings
     callback: Callback | None = None
+    scores_every_hit: bool = False  # the built-in judges score only the best ranked, and the strongest
+    without_citations: Mapping[str, float] = field(default_factory=dict)  # the probabilities, if the judge gives any
 
     def search(self, statements: pl.DataFrame) -> pl.DataFrame:
         """The candidates of each statement, best first. One whose search failed has a single row that says so."""
@@ -68,8 +75,12 @@ class Funnel:
         hits = _first(
             hits.unique(["key", "document_id"], keep="first", maintain_order=True), self.settings.max_search_results
         )
+        hits = with_designs(hits)
+        if not self.scores_every_hit:
+            hits = strongest_and_best(hits, self.settings.max_scored, more=(self.settings.max_scored + 1) // 2)
         asked = statements.select("key", "statement_id", "statement")
-        return asked.join(hits.with_columns(pl.col("title").fill_null("")), on="key", maintain_order="right")
+        hits = with_subjects(hits.with_columns(pl.col("title").fill_null("")))
+        return asked.join(hits, on="key", maintain_order="right")
 
     def judge(self, keys: pl.DataFrame, hits: pl.DataFrame) -> Checked:
         """If a stage raises, the statements are tried one by one, so that only those at fault are pending."""
@@ -91,10 +102,10 @@ class Funnel:
             failures.append(rows.select("key", pl.col(FAILED).cast(pl.String)).drop_nulls())
             return rows.join(failures[-1], on="key", how="anti", maintain_order="left").drop(FAILED)
 
-        hits = survivors(hits)
+        hits = in_papers_words(survivors(hits), synonyms(self.settings.synonyms))
         relevant = survivors(self._score(hits)).filter(pl.col("relevance_score") >= self.settings.score_threshold)
         relevant = relevant.sort("key", "relevance_score", descending=[False, True], maintain_order=True)
-        citations = self._quoted(survivors(self._cite(relevant)))
+        citations = screen_quotations(self._quoted(survivors(self._cite(relevant, hits))))
         judged = _only(survivors(self._evaluate(citations)), _JUDGED)
         failed = pl.concat(failures).unique("key", keep="first")
         rows = keys.join(failed, on="key", how="anti")
@@ -108,10 +119,11 @@ class Funnel:
         for counts in (
             hits.group_by("key").len("documents_found"),
             relevant.group_by("key").agg(documents_reviewed=pl.col("document_id").n_unique()),
-            citations.group_by("key").agg(**count_stances()),
+            citations.group_by("key").agg(**count_stances(), why_unsettled=why_unsettled()),
             judged,
         ):
             rows = rows.join(counts, on="key", how="left")
+        rows = rows.with_columns(pl.col(name).fill_null(each) for name, each in self.without_citations.items())
         rows = settle(rows.with_columns(pl.col("documents_found", *COUNTS).fill_null(0).cast(pl.Int32)))
         if len(rows):
             bands = self._run("confidence", rows, "confidence").select("key", "confidence")
@@ -130,19 +142,27 @@ class Funnel:
         _ensure("score", finished.is_finite().sum() == len(finished), "a number for each relevance_score")
         return scored
 
-    def _cite(self, relevant: pl.DataFrame) -> pl.DataFrame:
-        if len(relevant):
-            self._say("extraction", f"Reading {len(relevant)} relevant document(s)")
-            relevant = _first(relevant, self.settings.max_citations)
-            relevant = self._run("cite", relevant, "document_id", "abstract", "start", "end", "stance")
-        return _with(relevant, _CITED)
+    def _cite(self, relevant: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
+        if relevant.is_empty():
+            return _with(_completed(relevant, hits), _CITED)
+        self._say("extraction", f"Reading {len(relevant)} relevant document(s)")
+        papers = screen_papers(_completed(relevant, hits))
+        # A paper that is set aside never takes the place of one that could settle the claim.
+        papers = strongest_and_best(
+            papers.sort("key", pl.col("set_aside").is_not_null(), maintain_order=True), self.settings.max_citations
+        )
+        cited = self._run("cite", papers, "document_id", "abstract", "start", "end", "stance")
+        return _with(_completed(cited, papers), _CITED)
 
     def _quoted(self, citations: pl.DataFrame) -> pl.DataFrame:
         start, end = pl.col("start"), pl.col("end")
         inside = (start >= 0) & (start < end) & (end <= pl.col("abstract").str.len_chars())
         _ensure("cite", citations.select(inside.fill_null(False).all()).item(), "spans inside their abstracts")
         _ensure("cite", _within(citations["stance"], STANCES), f"stances among {', '.join(STANCES)}")
-        return _first(citations, self.settings.max_citations).with_columns(
+        # Where a stage quotes a paper more than once, the stances take turns, so that the cut drops no side.
+        turn = pl.int_range(pl.len()).over("key", "stance")
+        citations = citations.filter(turn.rank("ordinal").over("key") <= self.settings.max_citations)
+        return citations.with_columns(
             citation_text=pl.col("abstract").str.slice(start, end - start),
             position=pl.int_range(1, pl.len() + 1).over("key"),
         )
@@ -168,6 +188,17 @@ class Funnel:
 
 def _first(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     return rows.filter(pl.int_range(pl.len()).over("key") < count)
+
+
+def _completed(rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+    """With the columns that a stage was given and did not return."""
+    on = ["key", "document_id"]
+    dropped = given.select(*on, pl.exclude(*on, *rows.columns)).unique(on)
+    return (
+        rows.cast({"document_id": pl.String})
+        .join(dropped, on=on, how="left", maintain_order="left")
+        .with_columns(pl.col("title", "claim").fill_null(""))
+    )
 
 
 def _with(rows: pl.DataFrame, schema: "pl.Schema | dict[str, pl.DataType]") -> pl.DataFrame:

@@ -24,9 +24,11 @@ from overread.core.store.schema import arrow_schema, shipped_schemas
 from overread.core.store.views import Views
 from overread.core.store.writer import as_declared
 from overread.core.summary import Scope
+from overread.factcheck.claims.combining import claims_of, combine
 from overread.factcheck.claims.statements import CONTENT, Statements, read_statements
 from overread.factcheck.funnel import FAILED, Callback, Checked
 from overread.factcheck.setup import Setup
+from overread.factcheck.stage_identity import running
 from overread.factcheck.stages import ARTICLE, Stages
 from overread.factcheck.summary import summarise
 from overread.settings import Settings
@@ -34,13 +36,14 @@ from overread.settings import Settings
 
 @dataclass(frozen=True)
 class Searched(Batch):
-    """Rows that ask the same thing have one `key`, and share its hits and its verdict."""
+    """Rows that ask the same thing have one `key`, and share a verdict. Each claim has a key and hits of its own."""
 
+    claims: pl.DataFrame
     hits: pl.DataFrame
 
     @property
     def keys(self) -> pl.DataFrame:
-        return self.items.filter(pl.col("problem").is_null()).select("key").unique(maintain_order=True)
+        return self.claims.select("key")
 
 
 @dataclass
@@ -89,10 +92,14 @@ class FactCheck(Job):
         """A verdict depends on what was found, so a change to the corpus touches only some statements."""
         rows = records.items
         asked = rows.filter(pl.col("problem").is_null()).unique("key", keep="first", maintain_order=True)
-        hits = self._setup.funnel(None, self._callback).search(asked["key", "statement_id", "statement", "own_paper"])
+        claims = claims_of(
+            asked["key", "statement_id", "statement", "own_paper"], self._setup.settings.factcheck.split_claims
+        )
+        hits = self._setup.funnel(None, self._callback).search(claims.drop("statement_key"))
+        owners = claims["statement_key"].gather(hits["key"]).to_numpy()
         keys, first_key = rows["key"].to_numpy(), rows["key"].to_numpy().min()
-        found = sum_by(hits["key"].to_numpy() - first_key, hash_rows(hits[[*ARTICLE, FAILED]]), np.ptp(keys) + 1)
-        return Searched(rows, hits).with_columns(
+        found = sum_by(owners - first_key, hash_rows(hits[[*ARTICLE, FAILED]]), np.ptp(keys) + 1)
+        return Searched(rows, claims, hits).with_columns(
             record_hash=hash_rows(rows[[*CONTENT, "problem"]]).view(np.int64),
             depends_on=found[keys - first_key].view(np.int64),
         )
@@ -122,6 +129,7 @@ class FactCheck(Job):
 
 
 def _with_verdicts(batch: Searched, checked: Checked, setup: Setup) -> Batch:
+    checked = combine(batch.claims, checked)
     verdicts = (
         batch.items.drop(FAILED)
         .join(checked.outcomes, on="key", how="left", maintain_order="left")
@@ -165,7 +173,10 @@ def run_factcheck(
     observer.stage("Reading")
     statements = read_statements(inputs, [settings.store])
     setup = setup.indexed(observer)
-    run = run_job(FactCheck(setup, callback), statements, setup.settings, observer)
+    for announcement in setup.announcements():
+        observer.notice(announcement)
+    with running(setup.own.given().values()):
+        run = run_job(FactCheck(setup, callback), statements, setup.settings, observer)
     with Views(run.store) as views:
         views.register(
             "input", run.scope.ids.head(0 if settings.dry_run else len(run.scope.ids)).with_row_index("@place")

@@ -29,6 +29,12 @@ class EvidenceReference:
     year: int | None = None
     start: int | None = None  # in characters of the stored abstract
     end: int | None = None
+    design: str | None = None
+    subjects: str | None = None
+    size: int | None = None
+    caution: str | None = None
+    set_aside: str | None = None  # why it takes no side
+    claim: str | None = None  # which it is about, if the statement makes several
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -57,6 +63,9 @@ class FactCheckResult:
     given_answer: str | None = None
     pending_reason: str | None = None
     model: str | None = None
+    p_yes: float | None = None
+    p_no: float | None = None
+    p_maybe: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -15,20 +15,23 @@ from overread.core.store import writer
 from overread.core.store.layout import Store
 from overread.errors import ConfigError
 from overread.factcheck.corpus import build
-from overread.factcheck.corpus.index import is_index, open_index
+from overread.factcheck.corpus.index import is_index
 from overread.factcheck.funnel import Callback, Funnel
 from overread.factcheck.judges import llm
 from overread.factcheck.judges.local import judge as local
+from overread.factcheck.judges.local import model_files
+from overread.factcheck.judges.local.calibration import shipped_calibration
 from overread.factcheck.stages import IndexSearch, Stages
 from overread.factcheck.verdict import confidence
 from overread.settings import Settings, load_settings
 from overread.settings.factcheck import FactCheckSettings
 
 LOCAL = "local"
+METHOD = 2  # raise it with any change to how papers are read or weighed, so that stored verdicts are made again
 # Gemini is sent none of these unless asked: its newer models refuse them, ignore them or loop.
 OLLAMA_SAMPLING = {"temperature": 0.1, "top_p": 0.9, "max_tokens": 2000}
 
-_LOCAL_ONLY = {"relevance_model", "statement_model", "question_model", "statement_probability", "question_probability"}
+_LOCAL_ONLY = {"relevance_model", "statement_model", "statement_probability", "question_probability"}
 
 
 def choose_settings(config: str | Path | None = None, **arguments: Any) -> Settings:
@@ -62,7 +65,7 @@ class Setup:
             if settings.batch:
                 raise ConfigError("--batch needs a gemini/ or vertex/ model")
             if not (own.score and own.cite):
-                local.ensure_installed()
+                model_files.ensure_installed()
             return cls(settings.model_copy(update={"model": LOCAL}), None, own)
         if str(settings.model).startswith("ollama/"):
             unset = {name: value for name, value in OLLAMA_SAMPLING.items() if getattr(settings, name) is None}
@@ -94,7 +97,7 @@ class Setup:
             for note in [*notes, *report.notes, *skipped]:
                 observer.notice(note)
         if index is not None:
-            open_index(index)
+            build.upgrade(index, observer)
         elif not self.own.search:
             raise ConfigError("no literature to check against: give --corpus PATH or --index DIR")
         section = section.model_copy(update={"index": index})
@@ -102,15 +105,19 @@ class Setup:
 
     def funnel(self, model: Model | None, callback: Callback | None) -> Funnel:
         section = self.settings.factcheck
-        # The built-in judges score only the best ranked, so the rest need not be fetched.
-        limit = section.max_search_results if self.own.score else min(section.max_search_results, section.max_scored)
-        search = IndexSearch(section.index, limit, section) if section.index else None
+        search = IndexSearch(section.index, section) if section.index else None
         common = Stages(search=search, confidence=confidence)
         judge = llm.model_stages(model, self.own) if model else local.local_stages(section, self.own)
-        return Funnel(self.own.over(judge.over(common)), section, callback)
+        has_probabilities = not (model or self.own.cite or self.own.evaluate)
+        without_citations = shipped_calibration().without_evidence() if has_probabilities else {}
+        return Funnel(self.own.over(judge.over(common)), section, callback, bool(self.own.score), without_citations)
+
+    def announcements(self) -> list[str]:
+        """Downloads and other work that the first use of a model takes."""
+        return [] if self.model else local.announcements(self.settings.factcheck, self.own)
 
     def identity(self) -> object:
         """Everything that a verdict depends on, besides its row, its model and the abstracts that the search finds."""
         section = self.settings.factcheck
         chosen = section.model_dump(exclude={"corpus", "index", *(_LOCAL_ONLY if self.model else ())})
-        return [llm.instructions() if self.model else local.identity(section), chosen, self.own.identity()]
+        return [METHOD, llm.instructions() if self.model else local.identity(section), chosen, self.own.identity()]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +10,8 @@ import polars as pl
 from overread.core.threads import default_workers
 from overread.errors import ConfigError
 from overread.factcheck.corpus.index import open_index
+from overread.factcheck.stage_identity import stage_identity
+from overread.factcheck.text.synonyms import synonyms
 from overread.settings.factcheck import FactCheckSettings
 
 Stage = Callable[[pl.DataFrame], pl.DataFrame]
@@ -18,6 +19,7 @@ Stage = Callable[[pl.DataFrame], pl.DataFrame]
 ARTICLE = {
     **dict.fromkeys(["document_id", "title", "abstract", "pmid", "doi"], pl.String()),
     "year": pl.Int32(),
+    **dict.fromkeys(["publication_types", "keywords", "caution"], pl.String()),
 }
 STANCES = ("supports", "contradicts", "neutral")
 ANSWERS = ("yes", "no", "maybe")
@@ -28,8 +30,12 @@ BANDS = ("high", "medium", "low")
 class Stages:
     """Replacements for the built-in steps. In every table, `key` tells the statements apart.
 
-    search:     key, statement, own_paper -> key, document_id, abstract (title, pmid, doi, year), best first
-    score:      those rows, with statement -> the rows that were scored, with relevance_score from 1 to 5
+    A statement that makes several claims comes as one statement for each.
+
+    search:     key, statement, own_paper -> key, document_id, abstract (title, pmid, doi, year, publication_types,
+                keywords), best first
+    score:      those rows, with statement, design, subjects and size -> the rows that were scored, with
+                relevance_score from 1 to 5
     cite:       the relevant rows -> the rows to cite, with start, end and stance
     evaluate:   the citations, with citation_text -> key, evaluation, reason (probability)
     confidence: the verdicts, with their counts -> the same rows, with confidence
@@ -54,41 +60,29 @@ class Stages:
         return result.cast({"key": pl.Int64})
 
     def identity(self) -> dict[str, str]:
-        """Enough of each replacement to notice that it was swapped or edited."""
-        return {name: _identity(stage) for name, stage in self.given().items()}
+        return {name: stage_identity(stage) for name, stage in self.given().items()}
 
 
 @dataclass(frozen=True)
 class IndexSearch:
     index: Path
-    limit: int
     settings: FactCheckSettings
 
     def __call__(self, statements: pl.DataFrame) -> pl.DataFrame:
         index, leaves_out = open_index(self.index), self.settings.leave_out_source
+        names, limit = synonyms(self.settings.synonyms), self.settings.max_search_results
 
         def search(statement: tuple[int, str, str | None]) -> Sequence[tuple[object, ...]]:
             key, text, own_paper = statement
-            hits = index.search(text, self.limit + leaves_out, self.settings.max_year)
-            return [(key, score, *article) for score, article in hits if article.document_id != own_paper][: self.limit]
+            hits = index.search(" ".join([text, *names.others(text)]), limit + leaves_out, self.settings.max_year)
+            others = [
+                (score, article)
+                for score, article in hits
+                if own_paper not in (article.document_id, article.pmid or "")
+            ]
+            return [(key, score, *article[: len(ARTICLE)]) for score, article in others[:limit]]
 
         with ThreadPoolExecutor(default_workers()) as pool:  # tantivy releases the GIL
             found = pool.map(search, statements.select("key", "statement", "own_paper").iter_rows())
             rows = [row for hits in found for row in hits]
         return pl.DataFrame(rows, {"key": pl.Int64(), "search_score": pl.Float64(), **ARTICLE}, orient="row")
-
-
-def _identity(stage: object) -> str:
-    if isinstance(stage, partial):
-        return f"{_identity(stage.func)} {_plain([*stage.args, *stage.keywords.items()])}"
-    code = getattr(stage, "__code__", None) or getattr(type(stage).__call__, "__code__", None)
-    held = [cell.cell_contents for cell in getattr(stage, "__closure__", None) or ()]
-    held += [*(getattr(stage, "__defaults__", None) or ()), *getattr(stage, "__dict__", {}).items()]
-    name = getattr(stage, "__qualname__", type(stage).__qualname__)
-    return f"{name} {code and (code.co_code.hex(), code.co_names, _plain(list(code.co_consts)))} {_plain(held)}"
-
-
-def _plain(values: list[object]) -> list[object]:
-    """The values that print the same in every process."""
-    simple = [value for value in values if isinstance(value, str | int | float | tuple)]
-    return [_plain(list(value)) if isinstance(value, tuple) else value for value in simple]

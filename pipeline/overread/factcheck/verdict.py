@@ -1,11 +1,20 @@
-"""From citations to a verdict and its confidence, whichever judge made them."""
+"""From citations to a verdict, its reason and its confidence, whichever judge made them."""
 
 import polars as pl
 
-MAJORITY = 0.7  # of the citations that take a side
+from overread.factcheck.evidence.applicability import CAUSES
+from overread.factcheck.evidence.studies import WEAK, strength
+from overread.factcheck.evidence.weighing import PROBABILITIES, by_stance, weigh
+
 QUOTED_CHARACTERS = 300
 
 _SIDES = {"yes": "supporting_citations", "no": "contradicting_citations"}
+_DESIGN_NAMES = {
+    "meta_analysis": "meta-analysis",
+    "observational": "observational study",
+    "laboratory": "laboratory study",
+}
+_CAUTIONS = {"concern": "under an expression of concern", "superseded": "since replaced"}
 
 
 def count_stances() -> dict[str, pl.Expr]:
@@ -13,42 +22,81 @@ def count_stances() -> dict[str, pl.Expr]:
     return {f"{name}_citations": (pl.col("stance") == stance).sum() for stance, name in names.items()}
 
 
-def vote(citations: pl.DataFrame) -> pl.DataFrame:
-    """The side that holds most of the evidence, by relevance, with its first citation quoted."""
-
-    def weight(stance: str) -> pl.Expr:
-        return pl.col("relevance_score").filter(pl.col("stance") == stance).sum()
-
-    share = (weight("supports") / (weight("supports") + weight("contradicts"))).over("key").fill_nan(None)
-    evaluation = (
-        pl.when(share >= MAJORITY).then(pl.lit("yes")).when(1 - share >= MAJORITY).then(pl.lit("no"))
-    ).otherwise(pl.lit("maybe"))
-    return explain(citations.with_columns(evaluation=evaluation))
-
-
-def explain(citations: pl.DataFrame) -> pl.DataFrame:
-    """One row per statement, with a reason for the `evaluation` that its citations carry."""
-    verdict, quote = pl.col("evaluation"), pl.col("citation_text")
-    agrees = pl.col("stance") == verdict.replace({"yes": "supports", "no": "contradicts"})
-    leading = citations.sort(agrees, descending=True, maintain_order=True)
-    rows = leading.group_by("key", maintain_order=True).agg(
-        pl.col("evaluation", "document_id", "citation_text").first(), cited=pl.len(), **count_stances()
+def why_unsettled() -> pl.Expr:
+    """The `basis` of a maybe, from its citations."""
+    takes_a_side, stance = pl.col("stance") != "neutral", pl.col("stance")
+    return (
+        pl.when(
+            (stance == "supports").any() & (stance == "contradicts").any() & (takes_a_side & (strength() > WEAK)).any()
+        )
+        .then(pl.lit("conflicting"))
+        .when(takes_a_side.any() & (strength().filter(takes_a_side).max() <= WEAK))
+        .then(pl.lit("weak_evidence"))
+        .when(~takes_a_side.any())
+        .then(pl.col("set_aside").sort_by("relevance_score", descending=True, maintain_order=True).first())
+        .fill_null("inconclusive")
     )
-    pro, con = pl.col(_SIDES["yes"]), pl.col(_SIDES["no"])
-    finding = (
+
+
+def verdict_by_design(citations: pl.DataFrame) -> pl.DataFrame:
+    """For a judge that gives stances and no probabilities."""
+    evaluation = pl.when(p_yes=1).then(pl.lit("yes")).when(p_no=1).then(pl.lit("no")).otherwise(pl.lit("maybe"))
+    verdicts = weigh(by_stance(citations)).select("key", evaluation=evaluation)
+    return verdicts.join(explain(citations, verdicts), on="key")
+
+
+def explain(citations: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """A `reason` for each verdict, which names the weightiest paper on each side."""
+    text, stance = pl.col("citation_text"), pl.col("stance")
+    shortened = text.str.head(QUOTED_CHARACTERS).str.replace(r"\s+\S*$", "") + " ..."
+    quoted = pl.when(text.str.len_chars() > QUOTED_CHARACTERS).then(shortened).otherwise(text)
+    papers = citations.with_columns(paper=_named(), says=pl.format('{} says: "{}"', _named(), quoted))
+    most_relevant = (
+        pl.col("paper", "says", "set_aside").sort_by("relevance_score", descending=True, maintain_order=True).first()
+    )
+    in_order = papers.sort(strength(), "size", "relevance_score", descending=True, nulls_last=True, maintain_order=True)
+    rows = in_order.group_by("key").agg(
+        most_relevant,
+        pro=pl.col("says").filter(stance == "supports").first(),
+        con=pl.col("says").filter(stance == "contradicts").first(),
+        cited=pl.len(),
+        basis=why_unsettled(),
+        **count_stances(),
+    )
+    verdict, basis, pro, con = pl.col("evaluation"), pl.col("basis"), pl.col("pro"), pl.col("con")
+    cited = pl.format("{} cited abstract{}", "cited", pl.when(cited=1).then(pl.lit("")).otherwise(pl.lit("s")))
+
+    def outweighing(other_side: pl.Expr) -> pl.Expr:
+        return pl.format(" That outweighs the other side. Document {}", other_side).fill_null("")
+
+    reason = (
         pl.when(verdict == "yes")
-        .then(pl.format("Supported by {} of {} cited", pro, "cited"))
+        .then(pl.format("Supported by {} of {}. Document {}{}", _SIDES["yes"], cited, pro, outweighing(con)))
         .when(verdict == "no")
-        .then(pl.format("Contradicted by {} of {} cited", con, "cited"))
-        .when((pro > 0) & (con > 0))
-        .then(pl.format("The evidence conflicts, with {} for and {} against among {} cited", pro, con, "cited"))
-        .otherwise(pl.format("Not settled by {} cited", "cited"))
+        .then(pl.format("Contradicted by {} of {}. Document {}{}", _SIDES["no"], cited, con, outweighing(pro)))
+        .when(basis == "conflicting")
+        .then(pl.format("The evidence conflicts. For it, document {} Against it, document {}", pro, con))
+        .when(basis == "weak_evidence")
+        .then(pl.format("The evidence is too weak to settle it. Document {}", pl.coalesce(pro, con)))
+        .when(basis.is_in(CAUSES))
+        .then(pl.format("Not settled: the nearest paper {}. Document {}", basis.replace(CAUSES), "says"))
+        .otherwise(pl.format("Not settled by {}. Document {}", cited, pl.coalesce(pro, con, "says")))
     )
-    noun = pl.when(pl.col("cited") == 1).then(pl.lit("abstract")).otherwise(pl.lit("abstracts"))
-    shortened = quote.str.head(QUOTED_CHARACTERS).str.replace(r"\s+\S*$", "") + " ..."
-    quoted = pl.when(quote.str.len_chars() > QUOTED_CHARACTERS).then(shortened).otherwise(quote)
-    reason = pl.format('{} {}. Document {} says: "{}"', finding, noun, "document_id", quoted)
-    return rows.select("key", "evaluation", reason=reason)
+    return rows.join(verdicts.select("key", "evaluation"), on="key").select("key", reason=reason)
+
+
+def _named() -> pl.Expr:
+    """As in "123 (randomized trial, people, n = 420, 2019)"."""
+    details = pl.concat_str(
+        pl.col("design").replace(_DESIGN_NAMES).str.replace("_", " "),
+        "subjects",
+        pl.format("n = {}", "size"),
+        "year",
+        pl.col("caution").replace(_CAUTIONS),
+        separator=", ",
+        ignore_nulls=True,
+    )
+    return pl.col("document_id") + pl.when(details != "").then(pl.format(" ({})", details)).otherwise(pl.lit(""))
 
 
 def settle(rows: pl.DataFrame) -> pl.DataFrame:
@@ -64,9 +112,7 @@ def settle(rows: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("no_citations"))
         .when((verdict != "maybe") & ~unfounded)
         .then(pl.lit("evidence"))
-        .when((pro > 0) & (con > 0))
-        .then(pl.lit("conflicting"))
-        .otherwise(pl.lit("inconclusive"))
+        .otherwise("why_unsettled")
     )
     exits = {
         "no_documents": "No documents found",
@@ -75,11 +121,15 @@ def settle(rows: pl.DataFrame) -> pl.DataFrame:
     }
     overruled = pl.format("The judge answered {}, but no citation bears that out.", verdict)
     return rows.with_columns(
+        pl.when(~unfounded.fill_null(False)).then(pl.col("probability", *PROBABILITIES)),
         basis=basis,
         evaluation=pl.when(basis == "evidence").then(verdict).otherwise(pl.lit("maybe")),
         reason=pl.coalesce(basis.replace_strict(exits, default=None), pl.when(unfounded).then(overruled), "reason"),
-        probability=pl.when(~unfounded).then("probability"),
-    )
+    ).with_columns(probability=probability_of_verdict().fill_null(pl.col("probability")))
+
+
+def probability_of_verdict() -> pl.Expr:
+    return pl.coalesce(pl.when(evaluation=name.removeprefix("p_")).then(name) for name in PROBABILITIES)
 
 
 def confidence(verdicts: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from overread.core.config.fields import Fraction, Location, Positive, Section
 
+RELEVANCE_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+STATEMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
 _Remote = Annotated[str, Field(pattern=r"^(s3|gs)://")]
 
 
@@ -21,11 +24,12 @@ class FactCheckSettings(Section):
     max_citations: Positive = 10
     max_year: int | None = Field(default=None, ge=0, le=9999)
     leave_out_source: bool = False
+    split_claims: bool = True
+    synonyms: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # a name, and others for the same thing
 
     # The `local` judge: Hugging Face names, or folders.
-    relevance_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    statement_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-    question_model: str = "google/flan-t5-large"
-    # The least probability at which a citation takes a side.
-    statement_probability: Fraction = 0.58
-    question_probability: Fraction = 0.35
+    relevance_model: str = RELEVANCE_MODEL
+    statement_model: str = STATEMENT_MODEL
+    # The least probability that a yes or a no needs.
+    statement_probability: Fraction = 0.72
+    question_probability: Fraction = 0.6

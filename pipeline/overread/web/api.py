@@ -88,19 +88,19 @@ def _checker(request: Request) -> FactChecker:
 def fact_check(body: Statement, request: Request, response: Response) -> FactCheckResult:
     """Check one statement against the literature."""
     result = _checker(request).check_statement(body.statement, body.expected_answer)
-    response.status_code = 200 if result.status == "done" else 503
+    response.status_code = {"done": 200, "invalid": 422, "pending": 503}[result.status]
     return result
 
 
 @router.post(
     "/fact-check/batch",
-    responses={207: {"description": "Some checks did not finish."}, 503: {"description": "None finished."}},
+    responses={207: {"description": "Some rows are pending or invalid."}, 503: {"description": "All are pending."}},
 )
 def fact_check_batch(body: Statements, request: Request, response: Response) -> BatchResult:
     """Check many statements. Results are in their order."""
     verdicts, citations = _checker(request).check_unstored([each.model_dump() for each in body.statements])
-    done = (verdicts["status"] == "done").sum()
-    response.status_code = 200 if done == len(verdicts) else 207 if done else 503
+    statuses = set(verdicts["status"])
+    response.status_code = 200 if statuses == {"done"} else 503 if statuses == {"pending"} else 207
     return BatchResult(results=as_results(verdicts, citations), summary=summarise(verdicts))
 
 

@@ -67,21 +67,23 @@ def open_text(file: File, newline: str | None = None) -> Iterator[io.TextIOWrapp
 def _delimited(file: File, is_marker: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
     with open_text(file, newline="") as text:
         head = list(islice(text, HEADER_WITHIN_ROWS))
+        if not (separator := _separator(head, is_marker)):
+            return
         try:
-            rows = csv.reader(chain(head, text), delimiter=_separator(head, is_marker), strict=True)
+            rows = csv.reader(chain(head, text), delimiter=separator, strict=True)
             while chunk := list(islice(rows, CHUNK_ROWS)):
                 yield pl.DataFrame({"cells": pa.array(chunk, pa.list_(pa.large_string()))})
         except csv.Error as error:
             raise InputError(f"{file.path} line {rows.line_num}: not valid CSV ({error})") from error
 
 
-def _separator(head: list[str], is_marker: Callable[[str], bool]) -> str:
-    """The one that splits the header. A lone heading has none, and then each line is one cell."""
+def _separator(head: list[str], is_marker: Callable[[str], bool]) -> str | None:
+    """The one that splits the header, if there is a header. Under a lone heading, each line is one cell."""
     for line in head:
         for separator in ",;\t":
             if separator in line and _header([line.replace('"', "").split(separator)], is_marker) is not None:
                 return separator
-    return "\x1f"
+    return "\x1f" if any(is_marker(line.replace('"', "")) for line in head) else None
 
 
 def _workbook(file: File, is_marker: Callable[[str], bool]) -> Iterator[pl.DataFrame]:

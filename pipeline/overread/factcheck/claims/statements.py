@@ -19,7 +19,8 @@ from overread.core.inputs.schema import AFTER_FIELD, ID, KEPT, PROBLEM, TEXT, In
 from overread.core.inputs.spill_buffer import SpillBuffer
 from overread.core.items.frame_plan import named_by_content, named_by_place, with_numbered_repeats
 from overread.errors import InputError
-from overread.factcheck.columns import first_filled
+from overread.factcheck.claims.questions import is_open_question
+from overread.factcheck.columns import first_filled, paper_id
 
 SUFFIXES = {".txt", *reader.SUFFIXES, *sheets.SUFFIXES}
 MOST_CHARACTERS = 1500  # beyond this, a local model would judge only part of the statement
@@ -136,7 +137,7 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
             "statement_id": first_filled(rows, *_IDS),
             "statement": first_filled(rows, *_TEXTS),
             "given_answer": first_filled(rows, *_ANSWERS),
-            "own_paper": first_filled(rows, "pmid", "doc_id", *_IDS),
+            "own_paper": paper_id(rows, "pmid", "doc_id", *_IDS),
             "problem": "The record " + first_filled(rows, PROBLEM).str.replace(f"^(.*){AFTER_FIELD}", "has a $1 that "),
             "source_line": first_filled(rows, _LINE).cast(pl.Int64),
             "source_row": first_filled(rows, sheets.ROW).cast(pl.Int64),
@@ -149,6 +150,13 @@ def _standard(rows: pl.DataFrame, file: File | None) -> pl.DataFrame:
         .then(pl.lit("The statement is blank"))
         .when(text.str.len_chars() > MOST_CHARACTERS)
         .then(pl.lit(f"The statement is over {MOST_CHARACTERS:,} characters; split it into single claims"))
+        .when(
+            pl.Series(
+                [is_open_question(each or "") for each in table["statement"].str.head(MOST_CHARACTERS)],
+                dtype=pl.Boolean,
+            )
+        )
+        .then(pl.lit("The question cannot be answered with yes or no"))
     )
     used = {*_IDS, *_TEXTS, *_ANSWERS}
     kept = [name for name in rows.columns if name.startswith(KEPT) and name.removeprefix(KEPT).lower() not in used]

@@ -1,12 +1,11 @@
 """Build and update an index. A build is one commit, so one that fails changes nothing."""
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +19,22 @@ from overread.core.progress import Observer
 from overread.core.store.disk import disk_errors
 from overread.errors import InputError, StoreError, first_line
 from overread.factcheck.corpus import medline, pubmed, tables
-from overread.factcheck.corpus.index import FORMAT, MANIFEST_ID, Manifest, connect, is_index, stored
-from overread.factcheck.corpus.records import Article, Damaged, Deleted, Record, Retracted
+from overread.factcheck.corpus.editor import Editor, IndexReport
+from overread.factcheck.corpus.index import (
+    FORMAT,
+    MANIFEST_ID,
+    Manifest,
+    articles,
+    connect,
+    is_index,
+    open_index,
+    stored,
+)
+from overread.factcheck.corpus.records import Record
 
 MEDLINE_SUFFIXES = {".nbib", ".medline", ".txt"}
 SUFFIXES = {".xml", *MEDLINE_SUFFIXES, *reader.SUFFIXES, *sheets.SUFFIXES}
-WRITER_BYTES = 400 << 20
-TITLE_WEIGHT = 3
-DAMAGE_NAMED = 20
-
-_SEEN_SLOTS = 1 << 27
 _PROGRESS_RECORDS = 1000
-
-
-@dataclass
-class IndexReport:
-    index: str
-    documents: int = 0  # in the index afterwards
-    files_read: int = 0
-    files_unchanged: int = 0
-    indexed: int = 0  # new or replaced
-    deleted: int = 0
-    retracted: int = 0
-    without_abstract: int = 0
-    damaged: int = 0
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,9 +78,14 @@ def update(
         saved = stored(engine.searcher(), MANIFEST_ID)
         manifest = Manifest.model_validate_json(saved) if saved else Manifest()
         known = list(manifest.sources.items())
-        if rebuild or (mirror and known != [(source.name, source.version) for source in sources[: len(known)]]):
+        is_outdated = manifest.format < FORMAT
+        if rebuild or (
+            mirror and (is_outdated or known != [(source.name, source.version) for source in sources[: len(known)]])
+        ):
             manifest, rebuild = Manifest(), True
-        if manifest.format != FORMAT:
+        elif is_outdated:
+            manifest = _upgraded(engine, manifest, folder, scratch, observer)
+        elif manifest.format > FORMAT:
             raise InputError(f"{folder}: built by another version of Overread; add --rebuild")
         # Files after a changed one are read again, since they may update it.
         changed = (at for at, source in enumerate(sources) if manifest.sources.get(source.name) != source.version)
@@ -98,9 +93,35 @@ def update(
         if unread := sources[report.files_unchanged :]:
             observer.stage("Indexing")
             _write(engine, manifest, unread, rebuild, scratch, report, observer)
-            engine.reload()
         report.documents = max(0, engine.searcher().num_docs - 1)
     return report
+
+
+def upgrade(folder: Path, observer: Observer) -> None:
+    """Bring an index that an earlier release built up to date."""
+    if open_index(folder).manifest.format < FORMAT:
+        update([], folder, observer)
+
+
+def _upgraded(engine: tantivy.Index, old: Manifest, folder: Path, scratch: Path, observer: Observer) -> Manifest:
+    """From its files if they are all as they were, since only they have the publication types. Else from itself."""
+    observer.stage("Upgrading the index")
+    manifest = Manifest(retracted=old.retracted, sources=old.sources)
+    sources = _as_they_were(old.sources)
+    origin = "its files" if sources else "the abstracts that it holds, since its files have changed or are gone"
+    observer.notice(f"{folder} was built by an earlier release, and is being rebuilt from {origin}")
+    records = (record for each in sources for record in _records(each.content, scratch))
+    with _editing(engine, manifest, IndexReport(str(folder)), rebuild=True) as editor:
+        _apply(editor, records if sources else articles(engine.searcher()), observer)
+    return manifest
+
+
+def _as_they_were(versions: dict[str, str]) -> list[Source]:
+    try:
+        sources, _ = find_sources(list(versions), [])
+    except InputError:
+        return []
+    return sources if {source.name: source.version for source in sources} == versions else []
 
 
 def _write(
@@ -112,21 +133,24 @@ def _write(
     report: IndexReport,
     observer: Observer,
 ) -> None:
-    editor = _Editor(engine, manifest, report)
-    try:
-        if rebuild:
-            editor.writer.delete_all_documents()
+    with _editing(engine, manifest, report, rebuild) as editor:
         for source in sources:
-            for number, record in enumerate(_records(source.content, scratch), 1):
-                editor.apply(record)
-                if number % _PROGRESS_RECORDS == 0:
-                    observer.advance(_PROGRESS_RECORDS)
+            _apply(editor, _records(source.content, scratch), observer)
             manifest.sources[source.name] = source.version
             report.files_read += 1
         is_all_damaged = report.damaged and not report.deleted + report.retracted
         if not report.indexed and (rebuild or editor.was_empty or is_all_damaged):
             problem = next(iter(report.notes), f"{sources[0].name}: no record has an abstract that can be evidence")
             raise InputError(f"nothing to index: {problem}")
+
+
+@contextmanager
+def _editing(engine: tantivy.Index, manifest: Manifest, report: IndexReport, rebuild: bool) -> Iterator[Editor]:
+    editor = Editor(engine, manifest, report)
+    try:
+        if rebuild:
+            editor.writer.delete_all_documents()
+        yield editor
         editor.commit()
     except BaseException:
         editor.writer.rollback()
@@ -134,58 +158,14 @@ def _write(
         raise
     finally:
         editor.writer.wait_merging_threads()
+    engine.reload()
 
 
-class _Editor:
-    def __init__(self, engine: tantivy.Index, manifest: Manifest, report: IndexReport) -> None:
-        self._manifest, self._report, self._before = manifest, report, engine.searcher()
-        self.writer = engine.writer(WRITER_BYTES, 1)
-        self.was_empty = self._before.num_docs == 0
-        # The writer keeps every deletion in memory until it commits, so only ids that may be present are deleted.
-        self._seen = bytearray(_SEEN_SLOTS)
-
-    def apply(self, record: Record) -> None:
-        report = self._report
-        if isinstance(record, Damaged):
-            report.damaged += 1
-            if report.damaged <= DAMAGE_NAMED:
-                report.notes.append(f"{record.place} {record.problem}, and was skipped")
-            return
-        self._remove(record.document_id)
-        if isinstance(record, Deleted):
-            report.deleted += 1
-        elif isinstance(record, Retracted) or record.document_id in self._manifest.retracted:
-            self._manifest.retracted.add(record.document_id)
-            report.retracted += 1
-        elif not record.abstract:
-            report.without_abstract += 1
-        else:
-            self._add(record)
-            report.indexed += 1
-
-    def commit(self) -> None:
-        self._remove(MANIFEST_ID)
-        self.writer.add_document(_document(MANIFEST_ID, self._manifest.model_dump_json()))
-        self.writer.commit()
-
-    def _remove(self, document_id: str) -> None:
-        if self._seen[hash(document_id) % _SEEN_SLOTS] or self._before.doc_freq("id", document_id):
-            self.writer.delete_documents_by_term("id", document_id)
-
-    def _add(self, article: Article) -> None:
-        self._seen[hash(article.document_id) % _SEEN_SLOTS] = 1
-        document = _document(article.document_id, json.dumps(article))
-        document.add_text("words", f"{article.title} " * TITLE_WEIGHT + article.abstract)
-        if article.year is not None:
-            document.add_integer("year", article.year)
-        self.writer.add_document(document)
-
-
-def _document(document_id: str, record: str) -> tantivy.Document:
-    document = tantivy.Document()
-    document.add_text("id", document_id)
-    document.add_bytes("record", record.encode())
-    return document
+def _apply(editor: Editor, records: Iterator[Record], observer: Observer) -> None:
+    for number, record in enumerate(records, 1):
+        editor.apply(record)
+        if number % _PROGRESS_RECORDS == 0:
+            observer.advance(_PROGRESS_RECORDS)
 
 
 def _records(content: Any, scratch: Path) -> Iterator[Record]:

@@ -11,6 +11,18 @@ from overread.factcheck.corpus.records import Article, Damaged, Record, screened
 
 Fields = dict[str, list[str]]
 
+_LINKS = {
+    "RIN": "RetractionIn",
+    "ROF": "RetractionOf",
+    "RRI": "RetractedandRepublishedIn",
+    "RRF": "RetractedandRepublishedFrom",
+    "ECI": "ExpressionOfConcernIn",
+    "ECF": "ExpressionOfConcernFor",
+    "CRI": "CorrectedandRepublishedIn",
+    "CRF": "CorrectedandRepublishedFrom",
+    "UIN": "UpdateIn",
+    "UOF": "UpdateOf",
+}
 _TAGGED = re.compile(r"([A-Z][A-Z ]{3})-(.*)")
 
 
@@ -23,9 +35,20 @@ def read(file: File) -> Iterator[Record]:
         has_records = True
         dois = [value.removesuffix("[doi]").strip() for value in fields["LID"] + fields["AID"] if "[doi]" in value]
         title, year = " ".join(fields["TI"] or fields["BTI"]), year_in(" ".join(fields["DP"]))
-        article = Article(pmid, title, "\n".join(fields["AB"]), pmid, next(iter(dois), None), year)
-        retracts = re.findall(r"PMID: (\d+)", " ".join(fields["ROF"]))
-        yield from screened(article, ";".join(fields["PT"]), bool(fields["RIN"]), retracts)
+        headings = [heading.partition("/")[0].strip("*") for heading in fields["MH"] + fields["OT"]]
+        substances = [each.partition("(")[2].removesuffix(")") for each in fields["RN"]]
+        article = Article(
+            document_id=pmid,
+            title=title,
+            abstract="\n".join(fields["AB"] or fields["OAB"][:1]),
+            pmid=pmid,
+            doi=next(iter(dois), None),
+            year=year,
+            publication_types="; ".join(fields["PT"]) or None,
+            keywords="; ".join(dict.fromkeys([*headings, *substances, *fields["NM"]])) or None,
+        )
+        links = {name: re.findall(r"PMID: (\d+)", " ".join(fields[tag])) for tag, name in _LINKS.items() if fields[tag]}
+        yield from screened(article, links)
     if not has_records:
         raise InputError(f"{file.path}: not MEDLINE text (no line starts with PMID-)")
 

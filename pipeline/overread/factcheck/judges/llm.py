@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 from overread.core.models.exchange import Failure, Request
 from overread.core.steps import Model
 from overread.factcheck.funnel import FAILED
-from overread.factcheck.judges.sentences import Span, sentences
 from overread.factcheck.stages import Stages
-from overread.factcheck.verdict import vote
+from overread.factcheck.text.sentences import Span, sentences
+from overread.factcheck.verdict import verdict_by_design
 
 _READ = pl.Schema(
     {"key": pl.Int64(), "document_id": pl.String(), "model_relevance": pl.Float64()}
@@ -59,7 +59,24 @@ class ModelJudge:
         return read.filter(pl.any_horizontal(pl.selectors.by_name("start", FAILED, require_all=False).is_not_null()))
 
     def evaluate(self, citations: pl.DataFrame) -> pl.DataFrame:
-        return citations.group_by("key").agg(evaluation=pl.first("model_verdict"), reason=pl.first("model_reason"))
+        """The model's own verdict stands where it cited one side, and that side's papers can settle the claim."""
+        said = citations.group_by("key").agg(
+            pl.first("model_verdict", "model_reason"),
+            sides=pl.col("stance").filter(pl.col("stance") != "neutral").n_unique(),
+            is_screened=pl.col("set_aside").is_not_null().any(),
+        )
+        verdict, own = pl.col("evaluation"), pl.col("model_verdict")
+        is_held_back = (verdict == "maybe") & (own != "maybe") & (pl.col("is_screened") | (pl.col("sides") == 1))
+        is_weighed = (pl.col("sides") == 2) | is_held_back
+        return (
+            verdict_by_design(citations)
+            .join(said, on="key")
+            .select(
+                "key",
+                evaluation=pl.when(is_weighed).then(verdict).otherwise(own),
+                reason=pl.when(is_weighed).then("reason").otherwise("model_reason"),
+            )
+        )
 
     def _read(self, hits: pl.DataFrame) -> pl.DataFrame:
         room = self.model.spec.prompt_characters - len(instructions())
@@ -71,9 +88,9 @@ class ModelJudge:
 
 
 def model_stages(model: Model, own: Stages) -> Stages:
-    """The model's verdict is about its own citations, so a user's citations are put to a vote instead."""
+    """The model's verdict is about its own citations, so a user's citations are only weighed instead."""
     stages = ModelJudge(model).stages()
-    return Stages(evaluate=vote).over(stages) if own.cite else stages
+    return Stages(evaluate=verdict_by_design).over(stages) if own.cite else stages
 
 
 class _Case:
@@ -119,5 +136,5 @@ class _Case:
 
 def _numbered(number: int, hit: dict[str, Any], spans: list[Span]) -> str:
     lines = [f"[{at}] {hit['abstract'][start:end]}" for at, (start, end) in enumerate(spans, 1)]
-    year = f" ({hit['year']})" if hit["year"] else ""
-    return "\n".join([f"Abstract {number}: {hit['title']}{year}", *lines])
+    details = ", ".join(str(hit[name]) for name in ("year", "design") if hit[name])
+    return "\n".join([f"Abstract {number}: {hit['title']}{f' ({details})' * bool(details)}", *lines])

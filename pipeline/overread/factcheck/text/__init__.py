@@ -1,0 +1,1 @@
+"""Reading biomedical English by rule: its words, sentences, abbreviations and quantities."""
