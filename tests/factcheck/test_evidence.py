@@ -68,6 +68,8 @@ def check(server):
         ("Zetacillin reduces itch in psoriatic arthritis.", "other_population"),
         ("Zetacillin reduces itch in people with diabetes.", "evidence"),
         ("Zetacillin reduces itch in people with scabies.", "other_population"),
+        ("Zetacillin reduces itch in patients on dialysis.", "other_population"),
+        ("Zetacillin reduces itch after burns.", "other_population"),
         ("Zetacillin reduces itch in mice.", "other_species"),
         ("Zetacillin reduces itch by about 28%.", "evidence"),
         ("Zetacillin reduces itch by 60%.", "other_figure"),
@@ -101,6 +103,9 @@ def test_a_paper_settles_only_what_it_is_about(check, statement, basis):
         ("We tried it. Itch fell by 5 points (P=0.4).", "Zetacillin reduces itch.", "not_significant"),
         ("We tried it. Itch fell by 5 points (P=0.04).", "Zetacillin reduces itch.", "evidence"),
         (f"We took 90 adults, none of them pregnant. {WORKS}", "Zetacillin works in pregnancy.", "other_population"),
+        (f"Volunteers will try it. {WORKS}", "Zetacillin reduces itch.", "protocol"),
+        (f"It entered skin cells. {WORKS}", "Zetacillin cures itch.", "other_species"),
+        (f"We tried it. {WORKS}", "Liquorice banishes itch.", "other_subject"),
         (f"A 60-year-old man took it. {WORKS}", "Zetacillin reduces itch.", "weak_evidence"),
     ],
 )

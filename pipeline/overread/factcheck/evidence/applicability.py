@@ -55,6 +55,7 @@ _LEFT_OUT = re.compile(
 _KIND = re.compile(r"\b(type|stage|grade|hepatitis|vitamin|influenza)[ -]([a-ek]|\d|i{2,3}|iv|i)(?![a-z])")
 _AS_DIGITS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _ABOUT_PEOPLE = re.compile(rf"(?i)\b(?:{PEOPLE}|humans|elderly|kids|babies|someone|you|your|my|me)\b")
+_CONDITION = re.compile(rf"\b(?:(?:{PEOPLE}) (?:with|on|undergoing|who have)|after) ((?:[A-Za-z][\w-]* ?){{1,3}})")
 _ABOUT_TREATMENT = re.compile(r"(?i)\b(?:effective|ineffective|cures?|treats?|treatment for|safe|taking|works)\b")
 _ABOUT_LABORATORY = re.compile(
     rf"(?i)\b(?:{'|'.join(SPECIES.values())}|animals?|rodents|models?|cells?|vitro|vivo|cultures?|expression|genes?|proteins?"
@@ -122,6 +123,12 @@ class Pair:
         return _without_those_left_out("\n".join([self.title, *own_work, self.keywords or ""]))
 
     @cached_property
+    def _subject(self) -> str:
+        """Where the verb is not a known one, the first word stands for it."""
+        statement = as_statement(self.claim)
+        return subject(statement) or "".join(re.findall(r"^(\w+) \w+s ", statement))
+
+    @cached_property
     def _terms(self) -> set[str]:
         return set(terms(_without_those_left_out(f"{self.title}. {self.abstract} {self.keywords or ''}")))
 
@@ -151,7 +158,7 @@ class Pair:
         return any(drug not in studied for drug in drugs_in(self.claim))
 
     def _lacks_the_subject(self) -> bool:
-        own = terms(subject(as_statement(self.claim)))
+        own = terms(self._subject)
         rare = [term for term in own if is_rare(term)]
         if len(own) <= MOST_WORDS_OF_A_SUBJECT and rare and not any(map(self._has, rare)):
             return True
@@ -171,7 +178,7 @@ class Pair:
             return bool(subjects) and not is_unnamed and not _says(f"{self.title} {self.abstract}", "|".join(named))
         if not subjects or "people" in subjects or self._has_findings_in_people():
             return False
-        is_about_treatment = _ABOUT_TREATMENT.search(self.claim) or drugs_in(subject(as_statement(self.claim)))
+        is_about_treatment = _ABOUT_TREATMENT.search(self.claim) or drugs_in(self._subject)
         is_about_people = _ABOUT_PEOPLE.search(self.claim) or (
             is_about_treatment and not _ABOUT_LABORATORY.search(self.claim)
         )
@@ -202,9 +209,8 @@ class Pair:
         """The paper has nothing of what the claim's people have, or only another kind of it."""
         if self.subjects != "people":
             return False
-        condition = re.search(rf"\b(?:{PEOPLE}) with ((?:[\w-]+ ?){{1,3}})", self.claim)
-        telling = [term for term in terms(condition[1]) if not is_common(term)] if condition else []
-        return (bool(telling) and not any(map(self._has, telling))) or self._lacks_a_qualifier()
+        conditions = [[term for term in terms(each) if not is_common(term)] for each in _CONDITION.findall(self.claim)]
+        return any(each and not any(map(self._has, each)) for each in conditions) or self._lacks_a_qualifier()
 
     def _lacks_a_qualifier(self) -> bool:
         """As "in psoriatic arthritis", of a study whose title has "rheumatoid arthritis"."""

@@ -75,12 +75,13 @@ _BY_TEXT = {
 }
 _PROTOCOL_TITLE = (
     r"(?:study|trial|review) protocol|protocol (?:for|of) (?:a|an|the)\b|: (?:a )?protocol|analysis plan"
-    r"|rationale(?:,| and) (?:study )?design|design and (?:rationale|methods) (?:of|for)"
+    r"|rationale(?:,| and) (?:study )?design|design and (?:rationale|methods) (?:of|for)|: design of (?:the|an?) "
 )
 _PROTOCOL_TEXT = (
     r"\b(?:we|trial|study) (?:will|plans? to|intends? to) (?:randomi|enrol|recruit|conduct|assign|include)"
     r"|\b(?:will|are to) be (?:randomi[sz]ed|randomly|recruited|enrolled|allocated|assigned)"
     r"|\bwill (?:take|receive|be given) [^.]* or (?:a |matching )?(?:placebo|usual care|sham)"
+    r"|\b(?:participants|volunteers) will\b"
     r"|\bresults (?:are|will be) (?:expected|anticipated|disseminated|available) (?:in|by|through)"
     r"|\b(?:recruitment|enroll?ment) (?:is (?:ongoing|under ?way)|begins|opens|starts|will)"
 )
@@ -158,13 +159,14 @@ def _subjects() -> pl.Expr:
     text = pl.concat_str("title", "abstract", separator=". ", ignore_nulls=True)
     headings = pl.col("keywords").fill_null("")
     animals = _says(text, _ANIMALS) | (_has_heading(headings, "Animals") & ~_has_heading(headings, "Humans"))
-    cells = _says(text, _CELLS)
+    names_people = _says(text, rf"\b(?:{PEOPLE})\b")
+    cells = _says(text, _CELLS) | (_says(text, r"\b(?:cells|cultures)\b") & ~names_people & ~animals)
     is_clinical = pl.col("design").is_in(set(STRENGTHS) - {"review", "commentary"}).fill_null(False)
     people = (
         pl.col("people").is_not_null()
         | _has_heading(headings, "Adult|Aged|Middle Aged|Child|Infant|Adolescent")
         | (is_clinical & ~animals)
-        | (_says(text, rf"\b(?:{PEOPLE})\b") & ~animals & ~cells)
+        | (names_people & ~animals & ~cells)
     )
     kinds = {"people": people, "animals": animals, "cells": cells & ~is_clinical}
     named = (pl.when(holds).then(pl.lit(name)) for name, holds in kinds.items())

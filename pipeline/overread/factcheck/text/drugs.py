@@ -9,7 +9,8 @@ _ENDINGS = (
     "semide thiazide xaban gatran parin grel grelor azole mycin micin cillin cycline floxacin penem vir profen fenac "
     "coxib oxicam triptan setron tidine azepam azolam oxetine pramine triptyline opram faxine apine peridone peridol "
     "caine flurane curonium fentanil codone morphone dronate platin taxel rubicin citabine limus sporine methasone "
-    "nisone nisolone cortisone sonide terol tropium lukast afil oxifen oquine ermectin trexate purinol gabalin"
+    "nisone nisolone cortisone sonide terol tropium lukast afil oxifen oquine ermectin trexate purinol gabalin "
+    "azosin ulosin odosin tocin asteride prost prostol famide samide dronic ximin"
 )
 _NAMES = (
     "aspirin acetaminophen paracetamol naproxen ketorolac morphine fentanyl codeine tramadol methadone buprenorphine "
