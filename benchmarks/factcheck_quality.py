@@ -1,6 +1,6 @@
 """Measure a judge end to end, on the probes or on the held-out claims of a labelled set.
 
-    python benchmarks/factcheck_quality.py probes benchmarks/probes/fresh
+    python benchmarks/factcheck_quality.py probes benchmarks/probes
     python benchmarks/factcheck_quality.py scifact DATA/scifact
 
 training/judge/labelled.py says which files each set has, and which claims are held out.

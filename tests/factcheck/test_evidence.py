@@ -106,6 +106,8 @@ def test_a_paper_settles_only_what_it_is_about(check, statement, basis):
         (f"Volunteers will try it. {WORKS}", "Zetacillin reduces itch.", "protocol"),
         (f"It entered skin cells. {WORKS}", "Zetacillin cures itch.", "other_species"),
         (f"We tried it. {WORKS}", "Liquorice banishes itch.", "other_subject"),
+        (f"We gave it four-weekly. {WORKS}", "Zetacillin every week reduces itch.", "other_frequency"),
+        (f"We gave it four-weekly. {WORKS}", "Zetacillin every 4 weeks reduces itch.", "evidence"),
         (f"A 60-year-old man took it. {WORKS}", "Zetacillin reduces itch.", "weak_evidence"),
     ],
 )

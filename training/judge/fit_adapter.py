@@ -1,4 +1,4 @@
-"""Fit the embedded judge's adapter, data/judge/adapter.safetensors. It takes about half an hour on two cores.
+"""Fit the embedded judge's adapter, data/judge/adapter.safetensors. It takes about 40 minutes on two cores.
 
     python training/judge/fit_adapter.py DATA data/judge/adapter.safetensors
 
@@ -20,6 +20,7 @@ from overread.factcheck.judges.local.conversion import load, project_positions_o
 from overread.settings.factcheck import STATEMENT_MODEL
 
 RANK, SCALE, EPOCHS, LEARNING_RATE = 8, 2.0, 3, 7e-4
+KEPT_SHARE = 0.75  # of the change; staying nearer the original model does better on new text (Wortsman et al. 2022)
 MOST_TOKENS, ROWS_A_PASS, PASSES_A_STEP = 256, 4, 4
 # Queries and keys stay as they are, so that the positions need projecting only once.
 ADAPTED = re.compile(r".*layer\.([4-9]|1[01])\..*(value_proj|dense)|pooler\.dense|classifier")
@@ -79,7 +80,7 @@ def fit(data: Path) -> dict[str, torch.Tensor]:
     return {
         f"{name}.{part}": matrix.detach().half()
         for name, layer in layers.items()
-        for part, matrix in (("down", layer.down), ("up", SCALE * layer.up))
+        for part, matrix in (("down", layer.down), ("up", KEPT_SHARE * SCALE * layer.up))
     }
 
 

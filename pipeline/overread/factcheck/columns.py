@@ -21,7 +21,10 @@ def first_filled(rows: pl.DataFrame, *names: str) -> pl.Series:
 
 def paper_id(rows: pl.DataFrame, *names: str) -> pl.Series:
     """Like `first_filled`, where "101.0" and "PMID: 101" are 101, and "n/a" is blank."""
-    ids = [first_filled(rows, name).str.replace(r"(?i)^(?:pmid:? ?)?(\d+)(?:\.0+)?$", "$1") for name in names]
+    ids = [
+        first_filled(rows, name).str.normalize("NFKC").str.replace(r"(?i)^(?:pmid:? ?)?(\d+)(?:\.0+)?$", "$1")
+        for name in names
+    ]
     return pl.select(
         pl.coalesce(each.set(each.str.contains(_NO_ID).fill_null(False), None) for each in ids)
     ).to_series()

@@ -31,5 +31,5 @@ class FactCheckSettings(Section):
     relevance_model: str = RELEVANCE_MODEL
     statement_model: str = STATEMENT_MODEL
     # The least probability that a yes or a no needs.
-    statement_probability: Fraction = 0.72
+    statement_probability: Fraction = 0.65
     question_probability: Fraction = 0.6

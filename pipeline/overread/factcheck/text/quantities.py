@@ -30,6 +30,9 @@ _FREQUENCY = re.compile(
     r"|(?:\b(?:every|each) |(?<=g|U)(?: ?/ ?| per | a ))(?P<each>day|d|night|week|month|year)\b"
     r"|\b(?P<adverb>daily|nightly|weekly|monthly|yearly|annually)\b(?! (?:living|life|activit))"
 )
+_COUNTS = {"other": 2, "two": 2, "three": 3, "four": 4, "six": 6, "eight": 8, "twelve": 12}
+_COUNT = rf"(\d{{1,2}}|{'|'.join(_COUNTS)})"
+_INTERVAL = re.compile(rf"(?i)\b(?:once )?every {_COUNT} (day|week|month|year)s?\b|\b{_COUNT}-(week|month|year)ly\b")
 _LATIN = {r"\bq\.?d\b": "once daily", r"\bb\.?i\.?d\b": "twice daily", r"\bt\.?i\.?d\b": "three times daily"}
 _FIGURE = re.compile(
     rf"(?i)(?P<hedge>(?:about|around|roughly|nearly|almost|approximately) )?"
@@ -66,7 +69,10 @@ def frequencies(text: str) -> set[Frequency]:
     for latin, english in _LATIN.items():
         text = re.sub(latin, english, text, flags=re.IGNORECASE)
     found = set()
-    for match in _FREQUENCY.finditer(text):
+    for match in _INTERVAL.finditer(text):
+        count, period = (each.lower() for each in match.groups() if each)
+        found.add(Frequency(1, f"{_COUNTS.get(count, count)} {period}s"))
+    for match in _FREQUENCY.finditer(_INTERVAL.sub("", text)):
         word = (match["period"] or match["each"] or match["adverb"]).lower()
         period = next(name for name, words in _PERIODS.items() if word in words.split("|"))
         found.add(Frequency(_TIMES.get((match["times"] or "").lower()), period))

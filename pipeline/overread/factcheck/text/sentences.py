@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 Span = tuple[int, int]
@@ -66,6 +67,7 @@ def sentences(text: str) -> list[Span]:
     return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
 
 
+@lru_cache(maxsize=1024)
 def with_roles(abstract: str) -> list[Sentence]:
     """A sentence's role is told by its section, if the abstract has them, and by its wording."""
     spans = sentences(abstract)

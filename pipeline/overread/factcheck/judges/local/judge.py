@@ -18,7 +18,7 @@ from overread.factcheck.verdict import explain, verdict_by_design
 from overread.settings.factcheck import FactCheckSettings
 
 LEAST_COVERAGE, LEAST_COVERAGE_IF_STRONG = 0.4, 0.3  # of the claim's terms; a paper with less is unrelated
-COVERAGE_WEIGHT, USUAL_COVERAGE = 10, 0.7  # in the log odds of relevance, beside the model's own
+COVERAGE_WEIGHT, USUAL_COVERAGE = 10, 0.8  # in the log odds of relevance, beside the model's own
 LOGIT_SCALE = 3
 LEAST_FOR_A_STANCE = 0.5
 
