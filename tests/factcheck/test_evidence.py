@@ -52,6 +52,7 @@ def check(server):
     [
         ("Zetacillin reduces itch.", "evidence"),
         ("Etamycin reduces itch.", "other_drug"),
+        ("Etacillin reduces itch.", "other_drug"),
         ("Does etamycin reduce itch?", "other_drug"),
         ("Liquorice reduces itch.", "other_subject"),
         ("Zetacillin 15 mg once a week reduces itch.", "evidence"),

@@ -49,7 +49,8 @@ _POPULATIONS = {
 # A paper that names only the other is not about the first.
 _OPPOSITES = [("men|males", "women|females"), ("women|females", "men|males"), ("adults?", "children|infants|neonates")]
 _LEFT_OUT = re.compile(
-    r"(?i)[^;,()]*\b(?:was|were|being) (?:excluded|ineligible|not (?:eligible|studied|included|enrolled|recruited))"
+    r"(?i)[^;,()]{0,150}\b(?:was|were|being) "
+    r"(?:excluded|ineligible|not (?:eligible|studied|included|enrolled|recruited))"
     r"|\b(?:we excluded|excluding|exclusion criteri)[^;()]*|\bnone (?:of (?:them|whom) )?[^;,()]*"
 )
 _KIND = re.compile(r"\b(type|stage|grade|hepatitis|vitamin|influenza)[ -]([a-ek]|\d|i{2,3}|iv|i)(?![a-z])")
@@ -155,7 +156,7 @@ class Pair:
 
     def _lacks_a_drug(self) -> bool:
         studied = respelled(spelled_out(self._studied, defined_in(self.abstract)))
-        return any(drug not in studied for drug in drugs_in(self.claim))
+        return any(not _says(studied, f"{drug}s?") for drug in drugs_in(self.claim))
 
     def _lacks_the_subject(self) -> bool:
         own = terms(self._subject)

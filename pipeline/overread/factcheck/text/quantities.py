@@ -83,7 +83,8 @@ def has_figures_of(claim: str, text: str) -> bool:
     """Whether each percentage, multiple or duration that a claim states exactly is in a text, rounded or not."""
     stated = _numbers(text.replace("\N{MIDDLE DOT}", "."))
     stated += [100 * abs(1 - ratio) for ratio in stated if 0 < ratio < 3 and ratio % 1]  # 0.70 is 30% less
-    return all(figure["bound"] or _nearest(figure, stated) is not None for figure in _FIGURE.finditer(claim))
+    figures = _FIGURE.finditer(_INTERVAL.sub("", claim))  # "every 4 weeks" is a frequency
+    return all(figure["bound"] or _nearest(figure, stated) is not None for figure in figures)
 
 
 def with_figures_of(text: str, claim: str) -> str:
