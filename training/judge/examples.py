@@ -13,7 +13,7 @@ from invented_trials import HIGHER, LOWER, SAME, capitalised
 from labelled import Claim, Dataset, is_held_out
 
 from overread import build_index
-from overread.factcheck.claims.questions import as_statement, is_question
+from overread.factcheck.claims.questions import as_statement
 from overread.factcheck.corpus.index import open_index
 from overread.factcheck.judges.local.passages import Passage
 from overread.factcheck.text.sentences import Role, with_roles
@@ -55,7 +55,7 @@ class Example(NamedTuple):
 
 
 def _example(claim: str, paper: dict[str, str], answer: str, origin: str) -> Example:
-    passage = Passage.of(claim, paper["title"], paper["abstract"], is_question(claim))
+    passage = Passage.of(claim, paper["title"], paper["abstract"])
     return Example(passage.text(), as_statement(claim), answer, origin)
 
 

@@ -50,10 +50,8 @@ def explain(citations: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
     text, stance = pl.col("citation_text"), pl.col("stance")
     shortened = text.str.head(QUOTED_CHARACTERS).str.replace(r"\s+\S*$", "") + " ..."
     quoted = pl.when(text.str.len_chars() > QUOTED_CHARACTERS).then(shortened).otherwise(text)
-    papers = citations.with_columns(paper=_named(), says=pl.format('{} says: "{}"', _named(), quoted))
-    most_relevant = (
-        pl.col("paper", "says", "set_aside").sort_by("relevance_score", descending=True, maintain_order=True).first()
-    )
+    papers = citations.with_columns(says=pl.format('{} says: "{}"', _named(), quoted))
+    most_relevant = pl.col("says", "set_aside").sort_by("relevance_score", descending=True, maintain_order=True).first()
     in_order = papers.sort(strength(), "size", "relevance_score", descending=True, nulls_last=True, maintain_order=True)
     rows = in_order.group_by("key").agg(
         most_relevant,

@@ -6,12 +6,12 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from overread.auditor.page_types.model import Calibration, PageModel, tf_idf
-from overread.auditor.page_types.words import MOST_CHARACTERS, WordCounter, word_keys
+from overread.auditor.page_types.words import MOST_CHARACTERS, WITHOUT_SPACES, WordCounter, word_keys
 
 MOST_WORDS = 20_000
 TYPE_STRENGTH, FIRST_PAGE_STRENGTH = 10.0, 3.0  # scikit-learn's C
 
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
+_WORD = rf"{WITHOUT_SPACES}|[[\p{{L}}\p{{M}}]--{WITHOUT_SPACES}]+"
 
 
 def common_words(pages: pl.DataFrame, least_documents: int) -> pl.DataFrame:

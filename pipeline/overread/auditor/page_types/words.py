@@ -22,14 +22,14 @@ _SLOT_BITS = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MASK_OF_LENGTH = np.array([2 ** (8 * length) - 1 for length in range(KEY_BYTES + 1)], np.uint64)
 _SIGN_BEYOND_ASCII = r"[[\p{P}\p{S}\p{Z}]--\p{ASCII}]"
-_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # in these scripts each character counts as a word
+WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # in these scripts each character counts as a word
 
 
 def word_keys(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Every word's key in order, and where each page's words start among them, with their end last."""
     texts = _change_beyond_ascii(texts.str.head(MOST_CHARACTERS), pl.first().str.replace_all(_SIGN_BEYOND_ASCII, " "))
     # Without its bullets and dashes, most English text is ASCII by now.
-    texts = _change_beyond_ascii(texts, pl.first().str.to_lowercase().str.replace_all(_WITHOUT_SPACES, " $0 "))
+    texts = _change_beyond_ascii(texts, pl.first().str.to_lowercase().str.replace_all(WITHOUT_SPACES, " $0 "))
     _, offsets, content = (texts + " " * KEY_BYTES).rechunk().to_arrow().buffers()
     page_starts = np.frombuffer(offsets, np.int64)[: len(texts) + 1]
     text = np.frombuffer(content or b" " * KEY_BYTES, np.uint8)

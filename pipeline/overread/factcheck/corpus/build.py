@@ -79,9 +79,8 @@ def update(
         manifest = Manifest.model_validate_json(saved) if saved else Manifest()
         known = list(manifest.sources.items())
         is_outdated = manifest.format < FORMAT
-        if rebuild or (
-            mirror and (is_outdated or known != [(source.name, source.version) for source in sources[: len(known)]])
-        ):
+        has_other_sources = known != [(source.name, source.version) for source in sources[: len(known)]]
+        if rebuild or (mirror and (is_outdated or has_other_sources)):
             manifest, rebuild = Manifest(), True
         elif is_outdated:
             manifest = _upgraded(engine, manifest, folder, scratch, observer)

@@ -78,10 +78,8 @@ class LocalJudge:
             pl.col("set_aside").fill_null(pl.when(~has_findings).then(pl.lit("not_a_finding")))
         )
         judged = relevant["set_aside"].is_null().arg_true().to_list()
-        pairs = [
-            (passages[row].text(), as_statement(with_figures_of(passages[row].text(), relevant["claim"][row])))
-            for row in judged
-        ]
+        texts = {row: passages[row].text() for row in judged}
+        pairs = [(text, as_statement(with_figures_of(text, relevant["claim"][row]))) for row, text in texts.items()]
         logits = np.full((len(relevant), 3), np.nan)
         logits[judged] = networks.entailment(self.settings.statement_model, pairs)
         asks = pl.Series([is_question(claim) for claim in relevant["claim"]], dtype=pl.Boolean)
@@ -124,14 +122,12 @@ class LocalJudge:
     def _relevance(self, rows: pl.DataFrame) -> np.ndarray:
         from overread.factcheck.judges.local import networks
 
-        pairs = [(claim, passage.summary()) for claim, passage in zip(rows["claim"], _passages(rows), strict=True)]
-        coverage = np.array([passage.coverage for passage in _passages(rows)])
+        passages = _passages(rows)
+        pairs = [(claim, passage.summary()) for claim, passage in zip(rows["claim"], passages, strict=True)]
+        coverage = np.array([passage.coverage for passage in passages])
         by_model = networks.relevance(self.settings.relevance_model, pairs)
         return np.asarray(by_model + COVERAGE_WEIGHT * (coverage - USUAL_COVERAGE))
 
 
 def _passages(rows: pl.DataFrame) -> Sequence[Passage]:
-    return [
-        Passage.of(claim, title, abstract, is_question(claim))
-        for claim, title, abstract in rows["claim", "title", "abstract"].iter_rows()
-    ]
+    return [Passage.of(*row) for row in rows["claim", "title", "abstract"].iter_rows()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from overread.factcheck.claims.questions import is_question
 from overread.factcheck.text.abbreviations import defined_in, spelled_out
 from overread.factcheck.text.sentences import Role, Sentence, with_roles
 from overread.factcheck.text.statistics import in_words
@@ -45,7 +46,7 @@ class Passage:
 
     @classmethod
     @lru_cache(maxsize=1024)
-    def of(cls, claim: str, title: str, abstract: str, is_question: bool = False) -> "Passage":
+    def of(cls, claim: str, title: str, abstract: str) -> "Passage":
         wanted, paper = weights(claim), _paper(title, abstract)
         total = sum(wanted.values()) or 1
         shared = {sentence: words & wanted.keys() for sentence, words in paper.terms.items()}
@@ -61,7 +62,7 @@ class Passage:
 
         findings = [sentence for sentence in shared if sentence.role == Role.FINDING]
         ranked = sorted(findings, key=promise, reverse=True)
-        if is_question:  # which a paper usually answers at its end
+        if is_question(claim):  # which a paper usually answers at its end
             ending = [sentence for sentence in ranked if sentence in findings[-CONCLUDING_SENTENCES:]]
             ranked = list(dict.fromkeys([*ending, *ranked]))
         chosen = _within_limits(ranked)
