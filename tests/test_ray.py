@@ -14,7 +14,9 @@ import pydantic
 import pytest
 
 import overread
-from tests.builders import changed, documents
+from overread.core.inputs import columnar
+from overread.core.store import writer
+from tests.builders import changed, documents, frame_of, page_rows
 from tests.fake_models import Say
 from tests.store.test_nightly import FAULTS, state
 
@@ -33,7 +35,7 @@ def test_in_a_network_namespace():
         [*ISOLATE, sys.executable, "-m", "pytest", "-q", "-n0", "-m", "slow", __file__], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
-    assert "4 passed" in done.stdout
+    assert "7 passed" in done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +82,31 @@ def test_results_equal_the_local_executors_though_workers_are_killed(cluster, sa
     overread.audit(*files, executor="ray")
     assert sum(killed) > 0
     assert state() == state("local")
+
+
+@inside
+@pytest.mark.parametrize("unseen", ["nothing", "the input", "the store"])
+def test_workers_read_and_write_what_they_can_see(cluster, monkeypatch, unseen):
+    docs = [changed(doc, FAULTS[number % 3]) for number, doc in enumerate(documents(60))]
+    frame_of(docs).write_parquet("in.parquet", row_group_size=25)
+    frame_of(page_rows(docs)).sample(fraction=1, shuffle=True, seed=1).write_parquet("pages.parquet")
+    overread.audit("in.parquet", "pages.parquet", store="local")
+
+    monkeypatch.setattr("overread.core.job.Job.batch_size", 20)
+    if unseen == "the store":
+        monkeypatch.setattr("overread.core.executors._every_node_shares", lambda folder: False)
+    # This path leads to another place in each process.
+    folder = Path("/proc/self/cwd" if unseen == "the input" else ".")
+    here, read, write = set(), columnar.RowGroups.read, writer._write_parquet
+    monkeypatch.setattr(columnar.RowGroups, "read", lambda piece: here.add("read") or read(piece))
+    monkeypatch.setattr(writer, "_write_parquet", lambda *given: here.add(given[1]) or write(*given))
+    overread.audit(folder / "in.parquet", folder / "pages.parquet", executor="ray")
+
+    done_here = {"nothing": set(), "the input": {"read"}, "the store": {"read", "audits"}}
+    assert here & {"read", "audits"} == done_here[unseen]
+    assert state() | {"audits": None} == state("local") | {"audits": None}
+    decisions = "select doc_id, decision, score, checked from audits order by 1"
+    assert overread.sql(decisions).equals(overread.sql(decisions, store="local"))
 
 
 @inside

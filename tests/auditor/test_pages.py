@@ -28,7 +28,7 @@ def test_tables_bundles_and_frames_agree(save):
 
 def test_shuffled_pages_that_overflow_memory_reach_their_documents(monkeypatch):
     monkeypatch.setattr("overread.core.inputs.spill_buffer.MEMORY_BYTES", 0)
-    monkeypatch.setattr("overread.core.items.plan.BATCH_BYTES", 100_000)
+    monkeypatch.setattr("overread.core.items.record_plan.BATCH_BYTES", 100_000)
     docs = documents(60)
     rows = [row for row in page_rows(docs) if (row["doc_id"], row["page_num"]) not in {("doc-7", 4), ("doc-7", 5)}]
     random.Random(0).shuffle(rows)

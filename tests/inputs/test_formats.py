@@ -103,7 +103,7 @@ def test_shards_that_differ_in_partitions_beside_marker_files():
 
 def test_a_field_that_first_appears_late_is_kept(monkeypatch):
     monkeypatch.setattr("overread.core.inputs.json_split.PIECE_BYTES", 20_000)
-    monkeypatch.setattr("overread.core.inputs.reader._BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("overread.core.inputs.first_reading._BLOCK_BYTES", 10_000)
     late = document(doc_id="late") | {"site": 'St "Mary"', "version": 2, "final": True, "self_evaluation": {"a": 1}}
     run = overread.audit(write_lines(Path("in.jsonl"), [*documents(30), late]))
     assert run.audits.drop_nulls("site").select("doc_id", "site", "version", "final").rows() == [

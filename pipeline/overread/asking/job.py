@@ -13,7 +13,7 @@ from overread.core import engine
 from overread.core.batch import Batch, Records
 from overread.core.config import CoreSettings
 from overread.core.inputs.reader import Input
-from overread.core.items.plan import RecordSource
+from overread.core.items.record_plan import RecordSource
 from overread.core.items.rows import as_items, input_columns, open_rows, read_rows
 from overread.core.job import Job
 from overread.core.models.spec import ModelSpec

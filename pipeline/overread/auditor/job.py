@@ -29,7 +29,7 @@ from overread.core.config import CoreSettings
 from overread.core.inputs.reader import Input, Reader
 from overread.core.inputs.schema import InputSchema
 from overread.core.items.ids import surveying
-from overread.core.items.plan import RecordSource
+from overread.core.items.record_plan import RecordSource
 from overread.core.job import Job
 from overread.core.models.spec import ModelSpec
 from overread.core.store.layout import Store

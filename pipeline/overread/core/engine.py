@@ -4,12 +4,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from overread.core.threads import default_workers
+
 STREAM_ROWS = 1 << 17
+_MB_FOR_EACH_THREAD = 200
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -22,6 +26,15 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 def connect_shared() -> duckdb.DuckDBPyConnection:
     """A connection to the process's one database, since opening another takes 20 ms. Make only temporary objects."""
     return _prepared(_shared(os.getpid()).cursor())
+
+
+@contextmanager
+def bounded(folder: Path) -> Iterator[Callable[[], duckdb.DuckDBPyConnection]]:
+    """Gives connections to a database that spills to a private folder, and so does not grow with a store."""
+    threads = default_workers()
+    limits = {"threads": threads, "memory_limit": f"{max(threads, 2) * _MB_FOR_EACH_THREAD}MB"}
+    with connect(enable_external_file_cache=False, temp_directory=str(folder), **limits) as database:
+        yield lambda: _prepared(database.cursor())
 
 
 @cache

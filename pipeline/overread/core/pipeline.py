@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,20 @@ from overread.core.batch import STORED, Batch, Records, has_earlier, kept_column
 from overread.core.hashing import hash_rows, named_values
 from overread.core.inputs.schema import KEPT, RECORD
 from overread.core.isolation import Tables
+from overread.core.items.fingerprint_cache import to_learn
 from overread.core.items.replacements import is_older, replaced_source
 from overread.core.job import Job
 from overread.core.steps import Model, ModelStep, Step, StoredRows
 from overread.core.store.schema import Columns, arrow_schema
 from overread.errors import ConfigError
+
+
+class Report(NamedTuple):
+    """What a run must know of a batch, besides the rows that are stored."""
+
+    fingerprints: pl.DataFrame  # for the cache, of the unchanged items too
+    older: pl.Series  # the ids of those whose stored results are newer
+    unwanted: pl.Series
 
 
 @dataclass(frozen=True)
@@ -26,9 +36,7 @@ class Started:
     batch: Batch
     unready: pl.DataFrame  # those that were pending from the start
     withdrawn: pl.DataFrame
-    fingerprints: pl.DataFrame  # by stamp, of the unchanged items too
-    older: pl.Series  # the ids of those whose stored results are newer
-    unwanted: pl.Series
+    report: Report
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,9 @@ class Pipeline:
             batch=self.run_steps(due, self.job.steps[: self._first_asking]),
             unready=items.filter(is_due & ~is_ready),
             withdrawn=items.filter(~is_wanted & ~older).filter(is_outdated).select(key, "replaces_run_id"),
-            fingerprints=items.select("stamp", "fingerprint").filter(is_wanted),
-            older=items[key].filter(older),
-            unwanted=items[key].filter(~is_wanted),
+            report=Report(
+                to_learn(items, key).filter(is_wanted), items[key].filter(older), items[key].filter(~is_wanted)
+            ),
         )
 
     def finish(self, started: Started, model: Model | None) -> Tables:

@@ -1,8 +1,8 @@
 """One run: the store's lock, the run's record, its model, and the commit of each batch."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -10,24 +10,19 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from overread.core.batch import Records
 from overread.core.config import CoreSettings
 from overread.core.config.models import scrub_settings
-from overread.core.executors import Executor, open_executor
-from overread.core.isolation import Tables
 from overread.core.models.client import ModelClient, open_clients
 from overread.core.models.estimate import total
 from overread.core.models.journal import Journal
 from overread.core.models.spec import ModelSpec
 from overread.core.notify import notify
 from overread.core.progress import Observer
-from overread.core.steps import Model
 from overread.core.store import forgotten, writer
 from overread.core.store.cache import Cache
 from overread.core.store.declare import declare
 from overread.core.store.layout import Store, number_of
 from overread.core.store.schema import SHARED_TABLES, JobSchema, arrow_schema
-from overread.core.threads import map_ahead
 from overread.errors import OverreadError, StoreError, describe_unexpected
 
 
@@ -60,67 +55,31 @@ class Run:
     def __init__(self, job: JobSchema, settings: CoreSettings, observer: Observer) -> None:
         self.job, self.settings, self.observer = job, settings, observer
         self.store = Store(settings.store)
-        self.cache = Cache(self.store.cache / job.name, is_read_only=settings.dry_run)
+        self.cache = Cache(self.store.cache_of(job), is_read_only=settings.dry_run)
         self.clients: list[ModelClient] = []
         self.tally = Tally()
         self.run_id = _next_run_id(self.store)
         self.started_at = datetime.now(UTC)
         self.is_recorded = False
 
-    def use(self, executor: Executor) -> None:
-        self.workers, self.place = executor.workers, executor.place
-
-    def process(self, batches: Iterable[Records], work: Callable[[Records, Model | None], Tables]) -> None:
-        """Commit each batch as soon as it is done."""
-
-        def complete(numbered: tuple[int, Records]) -> int:
-            number, batch = numbered
-            with self.observer.share(len(batch)) as advance:
-                tables = work(batch, Model.of(self.clients, advance))
-            self._commit(number, tables)
-            fingerprints = pl.DataFrame(tables.get(self.job.head)).get_column("fingerprint", default=pl.Series())
-            return fingerprints.count()  # a withdrawal has none
-
-        def hurry() -> None:
-            for client in self.clients:
-                client.halt("the run was interrupted", abandon=True)
-
-        if not self.is_recorded:
-            self.record("running")
-        # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
-        # But where not all may be asked, batches take their turns strictly in order.
-        workers = self.workers if not self.clients else 1 if self.settings.is_rationed else max(self.workers, 3)
-        with closing(map_ahead(complete, enumerate(batches, 1), workers, hurry)) as done:
-            for count in done:
-                self.tally.processed += count
+    def commit(self, number: int, drafts: Sequence[writer.Draft]) -> None:
+        if self.settings.dry_run:
+            return
+        writer.commit(self.store, f"{self.run_id:06d}-{number:06d}", drafts)
+        if self.clients:
+            self.clients[0].journal.publish()
 
     def withdraw(self, items: pl.DataFrame) -> None:
         """Take stored items out of the current state, by a row with no fingerprint."""
-        self._commit(0, {self.job.head: items.select(self.job.key, "replaces_run_id").to_arrow()})
-
-    def survey[Result](self, batches: Iterable[Records], work: Callable[[Records], Result]) -> list[Result]:
-        """Work through batches and commit nothing."""
-
-        def counted(batch: Records) -> Result:
-            with self.observer.share(len(batch)):
-                return work(batch)
-
-        return list(map_ahead(counted, batches, self.workers))
+        if not self.settings.dry_run:
+            rows = items.select(self.job.key, "replaces_run_id").to_arrow()
+            self.commit(0, writer.draft(self.store, self.job, self.run_id, {self.job.head: rows}))
 
     def record(self, state: str) -> None:
         if self.settings.dry_run:
             return
         _write_run(self.store, _row(self.run_id, self.job.name, state, self.started_at, self.tally, self.settings))
         self.is_recorded = True
-
-    def _commit(self, number: int, tables: Tables) -> None:
-        if self.settings.dry_run:
-            return
-        run_id = pa.scalar(self.run_id, pa.int32())
-        stamped = {name: rows.append_column("run_id", pa.repeat(run_id, len(rows))) for name, rows in tables.items()}
-        writer.commit(self.store, self.job, f"{self.run_id:06d}-{number:06d}", stamped)
-        if self.clients:
-            self.clients[0].journal.publish()
 
 
 @contextmanager
@@ -134,7 +93,6 @@ def start_run(job: JobSchema, settings: CoreSettings, models: Sequence[ModelSpec
             declare(store, job)
         run = Run(job, settings, observer)
         try:
-            run.use(resources.enter_context(open_executor(settings)))
             if models:
                 journal = resources.enter_context(Journal(store, run.run_id, settings.prices))
                 run.clients = resources.enter_context(open_clients(models, settings, journal, observer))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from overread.core import engine
 from overread.core.run import Tally
@@ -22,7 +23,7 @@ class Scope:
     run_id: int
     first_run_id: int  # of the same command, which makes several runs when it waits for batch jobs
     tally: Tally
-    ids: pl.DataFrame  # in the input's order
+    ids: pa.Table  # in the input's order
     is_whole_store: bool
 
     @property

@@ -12,6 +12,7 @@ from overread.core.config import CoreSettings
 from overread.core.hashing import hash_rows, sum_by
 from overread.core.inputs.reader import Input
 from overread.core.items.frame_plan import FramePlan, FrameSource, unstored
+from overread.core.items.plan import every_batch
 from overread.core.job import Job
 from overread.core.models.client import open_clients
 from overread.core.models.journal import Journal
@@ -93,9 +94,9 @@ class FactCheck(Job):
     def results_of(self, rows: pl.DataFrame, model: Model | None, observer: Observer) -> Results:
         pipeline, rows, batches = Pipeline(self, has_model=model is not None), self._with_keys(rows), []
         plan = FramePlan(unstored(rows).items, "key", "weight", ())
-        for records in plan.batches(plan.items, plan.cut(plan.items, self.model_batch_size, np.zeros(len(rows)))):
-            batches.append(pipeline.finish(pipeline.start(records), model))
-            observer.advance(len(records))
+        for batch in every_batch(plan, self.model_batch_size):
+            batches.append(pipeline.finish(pipeline.start(batch.load()), model))
+            observer.advance(len(batch))
 
         def table(name: str) -> pl.DataFrame:
             schema = arrow_schema(self.schema.tables[name])
@@ -180,5 +181,5 @@ def run_factcheck(
     with running(setup.own.given().values()):
         run = run_job(FactCheck(setup, callback), statements, setup.settings, observer)
     with Views(run.store) as views:
-        results = Results.stored(views, run.scope.ids.head(0 if settings.dry_run else len(run.scope.ids)))
+        results = Results.stored(views, pl.DataFrame(run.scope.ids[: 0 if settings.dry_run else None]))
     return Outcome(**vars(results), run_id=run.run_id, summary={"run_id": run.run_id, **run.summary})

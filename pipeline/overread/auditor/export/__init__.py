@@ -15,6 +15,8 @@ from overread.auditor.export.records import FoundRecords, write_files, write_lin
 from overread.auditor.export.rows import FoundRows, write_tables
 from overread.auditor.read.detect import FORMS, detect_form
 from overread.auditor.run_settings import types_in
+from overread.auditor.schema import SCHEMA
+from overread.core.store.cache import Cache
 from overread.core.store.layout import Store
 from overread.core.store.spill import spill_folder
 from overread.core.store.views import Views
@@ -55,7 +57,7 @@ def export_classifications(
             if schema.has_parts:
                 rows.append(FoundRows(store, wanted, schema, declared, given, scratch))
             else:
-                records[form].append(FoundRecords(views, wanted, schema, given, scratch))
+                records[form].append(FoundRecords(views, Cache(store.cache_of(SCHEMA)), wanted, schema, given, scratch))
         found = [each.found["doc_id"] for same_form in records.values() for each in same_form]
         found += [each.found["doc_id"] for each in rows]
         missing = passed.filter(~pl.col("doc_id").is_in(pl.concat([pl.Series(dtype=pl.String), *found]).implode()))

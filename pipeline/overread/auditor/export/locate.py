@@ -8,11 +8,25 @@ import pyarrow as pa
 
 from overread.core.inputs.reader import Reader
 from overread.core.inputs.schema import ITEM_ID, RECORD
-from overread.core.items.ids import full_id, with_partitions
-from overread.core.items.stand_ins import ending, stored_ending
+from overread.core.inputs.survey import Survey
+from overread.core.items.file_history import unchanged_since
+from overread.core.items.ids import full_id
+from overread.core.items.stand_ins import nameless_records, stored_ending
+from overread.core.store.cache import Cache
 from overread.core.threads import default_workers, map_ahead
 
 _IS_SAME_RECORD = (pl.col("record_hash") == pl.col("record_hash_then")).fill_null(True)  # format 1 stored none
+
+
+def still_in_place(reader: Reader, wanted: pl.DataFrame, cache: Cache) -> pl.DataFrame:
+    """As `locate`, for the rows whose files are known not to have changed, and so need not be read."""
+    files = (
+        pl.DataFrame({"path": reader.names})
+        .with_row_index("number")
+        .join(unchanged_since(cache, reader.files), on="path")
+    )
+    in_place = wanted.join(files, left_on="source", right_on="path").filter(pl.col("run_id") >= pl.col("since"))
+    return in_place.select("doc_id", "has_own_id", source="number", row="source_row")
 
 
 def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl.DataFrame:
@@ -20,10 +34,8 @@ def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl
 
     `wanted` also has the `id_columns` of the run that made each row.
     """
-    records = (
-        with_partitions(reader.survey(default_workers()), reader).with_row_index(RECORD).with_columns(doc_id=ITEM_ID)
-    )
-    records = records.with_columns(has_own_id=pl.col("doc_id").is_not_null())
+    survey = Survey(reader)
+    records = survey.frame().with_columns(doc_id=ITEM_ID, has_own_id=pl.col(ITEM_ID).is_not_null())
     groups = [(columns, rows) for (columns,), rows in wanted.group_by("id_columns")]
     is_wanted = [full_id(columns, "doc_id").is_in(rows["doc_id"].implode()) for columns, rows in groups]
     is_candidate = records.select(pl.any_horizontal(~pl.col("has_own_id"), *is_wanted)).to_series().to_numpy()
@@ -32,17 +44,18 @@ def locate(reader: Reader, wanted: pl.DataFrame, audited_paths: pl.Series) -> pl
     def hashed(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
         return table[RECORD].to_numpy(), reader.schema.digest(table)["content_hash", "record_hash"].to_numpy()
 
-    for numbers, values in map_ahead(hashed, reader.stream(is_candidate), default_workers()):
+    for numbers, values in map_ahead(hashed, survey.stream(np.flatnonzero(is_candidate)), default_workers()):
         hashes[numbers] = values
     paths = pl.Series(reader.names).gather(records["source"])
     records = records.with_columns(content_hash=hashes[:, 0], record_hash=hashes[:, 1], path=paths)
 
     found: list[pl.DataFrame] = []
     if not records["has_own_id"].all():
-        nameless = records.with_columns(ending=ending()).filter(~pl.col("has_own_id"))
+        records = records.join(nameless_records(survey).drop("source"), on=RECORD, how="left", maintain_order="left")
+        nameless = records.filter(~pl.col("has_own_id"))
         found += _by_place(nameless, wanted.filter(~pl.col("has_own_id")), audited_paths)
         # A record that has only lost its id is unchanged, and still stands under that id.
-        short_id = pl.lit(reader.stems).gather("source") + ending()
+        short_id = pl.lit(reader.stems).gather("source") + pl.col("ending")
         records = records.with_columns(pl.col(ITEM_ID).fill_null(short_id))
     found += [_by_id(records, rows, columns) for columns, rows in groups]
     return pl.concat(rows.select("doc_id", "has_own_id", "source", "row") for rows in found).unique(

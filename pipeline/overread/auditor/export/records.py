@@ -1,7 +1,6 @@
 """Classifications that are one record each: a model's own, as JSON Lines, and a service's replies, as their files."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from pydantic_core import from_json, to_json
 
-from overread.auditor.export.locate import locate
+from overread.auditor.export.locate import locate, still_in_place
 from overread.auditor.read.classifications import SCHEMA as CLASSIFICATIONS
 from overread.core.inputs.files import File, exists
 from overread.core.inputs.json_decode import FENCED, with_key
@@ -20,6 +20,7 @@ from overread.core.inputs.reader import Reader
 from overread.core.inputs.schema import InputSchema
 from overread.core.inputs.wrapped_lists import with_plain_lists
 from overread.core.items.ids import surveying
+from overread.core.store.cache import Cache
 from overread.core.store.disk import disk_errors
 from overread.core.store.user_files import creating
 from overread.core.store.views import Views
@@ -31,15 +32,27 @@ _ADDED_BYTES = 200
 
 
 class FoundRecords:
+    """`found` has the `source`, by its number among the `files`, and the `row` of each record that was found."""
+
     def __init__(
-        self, views: Views, wanted: pl.DataFrame, schema: InputSchema, inputs: Sequence[str] | None, scratch: Path
+        self,
+        views: Views,
+        cache: Cache,
+        wanted: pl.DataFrame,
+        schema: InputSchema,
+        inputs: Sequence[str] | None,
+        scratch: Path,
     ) -> None:
         self.files: list[File] = []
         self.found = wanted.clear().with_columns(row=pl.lit(None, pl.Int64))
         if given := list(inputs or filter(exists, wanted["source"].unique(maintain_order=True))):
             id_columns = sorted({name for names in wanted["id_columns"].unique() for name in names})
             reader = Reader.open(given, surveying(schema, id_columns), scratch)
-            found = locate(reader, wanted, views.frame("select distinct source from audits").to_series())
+            found = still_in_place(reader, wanted, cache)
+            if len(found) < len(wanted):
+                audited_paths = views.frame("select distinct source from audits").to_series()
+                elsewhere = locate(reader, wanted.join(found, on="doc_id", how="anti"), audited_paths)
+                found = pl.concat([found, elsewhere], how="vertical_relaxed")
             self.files, self.found = reader.sources, found.join(wanted["doc_id", "checked", "decision"], on="doc_id")
 
     def chunks(self, changes: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.Series | pa.Table]]:
@@ -100,21 +113,17 @@ def write_files(groups: Sequence[FoundRecords], folder: Path) -> Path:
     return folder
 
 
-def _parsed(text: str) -> Any:
+def _written(value: Any) -> str:
     """With null for NaN and infinity, which JSON does not have."""
-
-    def finite(written: str) -> float | None:
-        return number if math.isfinite(number := float(written)) else None
-
-    return json.loads(text, parse_float=finite, parse_constant=finite)
+    return to_json(value, inf_nan_mode="null").decode()
 
 
 def _edited(text: str, changes: list[dict[str, str]] | None) -> str:
-    record = _parsed(text)
+    record = from_json(text)
     wrapped = record.get(CLASSIFICATIONS.wrapper)
     if isinstance(wrapped, str):
         fenced = re.search(FENCED, wrapped)
-        body = _parsed(fenced[1] if fenced else wrapped)
+        body = from_json(fenced[1] if fenced else wrapped)
     else:
         body = wrapped or record
     order = {}
@@ -126,11 +135,11 @@ def _edited(text: str, changes: list[dict[str, str]] | None) -> str:
         target = body
         for step in steps:
             target = target[step]
-        target[last] = _parsed(change["new_value"])
+        target[last] = from_json(change["new_value"])
     if order:
         body["segments"] = [
             each for _, each in sorted(enumerate(body["segments"]), key=lambda at: order.get(at[0], at[0]))
         ]
     if isinstance(wrapped, str):
-        record[CLASSIFICATIONS.wrapper] = json.dumps(body, ensure_ascii=False)
-    return json.dumps(record, ensure_ascii=False)
+        record[CLASSIFICATIONS.wrapper] = _written(body)
+    return _written(record)

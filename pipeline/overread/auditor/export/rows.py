@@ -18,10 +18,10 @@ from overread.core.inputs.raw import json_records, table_rows
 from overread.core.inputs.reader import Reader
 from overread.core.inputs.schema import InputSchema
 from overread.core.items.ids import surveying
-from overread.core.items.plan import RecordSource
+from overread.core.items.plan import Planning, every_batch
+from overread.core.items.record_plan import RecordSource
 from overread.core.items.stored import StoredResults
 from overread.core.job import Job
-from overread.core.store.cache import Cache
 from overread.core.store.layout import Store
 from overread.core.store.output import for_spreadsheet
 from overread.core.store.user_files import creating
@@ -56,9 +56,11 @@ class FoundRows:
         self.found = pl.concat(found)
 
     def _unchanged(self, source: RecordSource, wanted: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        plan = source.plan(self._results, Cache(), workers=1)
-        items = plan.items.join(wanted, on="doc_id", how="semi", maintain_order="left")
-        for records in plan.batches(items, plan.cut(items, Job.batch_size, np.zeros(1, int))) if len(items) else ():
+        plan = source.plan(Planning(self._results))
+        for batch in every_batch(plan, Job.batch_size):
+            if not batch.items["doc_id"].is_in(wanted["doc_id"].implode()).any():
+                continue
+            records = batch.load()
             now = records.items.select("doc_id", doc=pl.int_range(pl.len(), dtype=pl.Int32))
             now = now.with_columns(digest(FlatTable().tables(records, self._types))["record_hash"])
             same = now.join(wanted["doc_id", "record_hash", "checked", "decision"], on=["doc_id", "record_hash"])

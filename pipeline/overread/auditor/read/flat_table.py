@@ -14,7 +14,7 @@ from overread.auditor.types import DocumentTypes
 from overread.core.batch import Records, kept_columns
 from overread.core.inputs.fields import Rows
 from overread.core.inputs.schema import ID, RECORD, TEXT, InputSchema
-from overread.core.items.plan import PARTS
+from overread.core.items.record_plan import PARTS
 from overread.core.items.timestamps import TIMESTAMP, seconds
 from overread.errors import InputError
 

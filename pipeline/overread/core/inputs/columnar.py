@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from overread.core.frames import CHUNK_ROWS
 from overread.core.inputs import json_decode
 from overread.core.inputs.delta import Snapshot
 from overread.core.inputs.files import File
@@ -43,36 +44,54 @@ class Parquet:
             or known.issuperset(schema.name_of(path).lower().split("."))
         }
         self.wraps_text = any(name.lower() == schema.wrapper for name in scalars)
-        self.sizes = self._record_sizes()
 
-    def read(self, only: tuple[str, ...] | None = None) -> Iterator[pa.Table]:
-        """All that the schema needs, or `only` these top-level fields."""
+    def pieces(self) -> Iterator[RowGroups]:
+        """Small row groups go together."""
+        first = rows = size = largest = 0
+        for number in range(self.metadata.num_row_groups):
+            group = self.metadata.row_group(number)
+            columns = map(group.column, self.leaves)
+            in_memory = sum(column.total_uncompressed_size + 4 * column.num_values for column in columns)
+            rows, size = rows + group.num_rows, size + in_memory
+            largest = max(largest, in_memory // max(group.num_rows, 1))
+            if rows and (size >= CHUNK_BYTES or rows >= CHUNK_ROWS or number == self.metadata.num_row_groups - 1):
+                yield RowGroups(self, range(first, number + 1), size // rows, largest)
+                first, rows, size, largest = number + 1, 0, 0, 0
+
+    def read(self, groups: range, rows: int, only: tuple[str, ...] | None = None) -> Iterator[pa.Table]:
+        """So many rows at a time of all that the schema needs, or `only` of these top-level fields."""
         paths = list(self.leaves.values())
         if only is not None:
             wanted, inner = {name.removeprefix(KEPT).lower() for name in only}, f"{self.schema.wrapper}."
             paths = [p for p in paths if self.schema.name_of(p).lower().removeprefix(inner) in wanted] or paths[:1]
         labels = [path for path in paths if self.schema.labels.intersection(path.split("."))]
-        rows = max(1, int(CHUNK_BYTES / self.sizes.max(initial=1))) if only is None else 1 << 18
         with self._opened(metadata=self.metadata, read_dictionary=labels) as parquet:
             # Dictionaries inside lists cannot span row groups.
-            for group in range(self.metadata.num_row_groups):
+            for group in groups:
                 for batch in parquet.iter_batches(rows, [group], paths, use_threads=False):
+                    self.file.ensure_unchanged()
                     yield conform(pa.Table.from_batches([batch]), self.schema)
-
-    def _record_sizes(self) -> np.ndarray:
-        """About how many bytes each record takes in memory, judged by its row group."""
-        groups = [self.metadata.row_group(number) for number in range(self.metadata.num_row_groups)]
-        totals = [
-            sum(column.total_uncompressed_size + 4 * column.num_values for column in map(group.column, self.leaves))
-            for group in groups
-        ]
-        rows = np.array([group.num_rows for group in groups], np.int64)
-        return np.repeat(np.array(totals, np.int64) // np.maximum(rows, 1), rows)
 
     @contextmanager
     def _opened(self, **options: Any) -> Iterator[pq.ParquetFile]:
         with _parquet_errors(self.file), self.file.open_seekable() as source:
             yield pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, **options)
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """Part of a Parquet file, which any process that sees the file can read."""
+
+    parquet: Parquet
+    groups: range
+    record_bytes: int  # about how much a record takes in memory
+    largest_record_bytes: int  # the same, in the group with the largest
+
+    def read(self) -> Iterator[pa.Table]:
+        return self.parquet.read(self.groups, max(1, CHUNK_BYTES // max(self.largest_record_bytes, 1)))
+
+    def read_fields(self, names: tuple[str, ...]) -> Iterator[pa.Table]:
+        return self.parquet.read(self.groups, CHUNK_ROWS, names)
 
 
 def is_tiny_parquet(source: object) -> bool:

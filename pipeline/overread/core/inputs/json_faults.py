@@ -6,7 +6,7 @@ Cheap tests over whole columns pick out the few records where that may have happ
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ def _list_sizes(
             yield from _list_sizes(values.flatten(), inner, count, f"{path}.{field.name}")
 
 
-@cache
+@lru_cache(maxsize=16)
 def _suspicious(schema: InputSchema) -> tuple[str, str]:
     def key(names: Iterable[str]) -> str:
         return rf'(?-u:\b)(?:{"|".join(names) or "@@@@"})"\s*:\s*'

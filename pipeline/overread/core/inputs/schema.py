@@ -81,6 +81,11 @@ class InputSchema:
     def unwrapped(self) -> InputSchema:
         return replace(self, wrapper=None, unread=self.unread | {self.wrapper or ""})
 
+    @cached_property
+    def portable(self) -> InputSchema:
+        """For another process, to which a converter's open files cannot go."""
+        return replace(self, converter=None)
+
     def keeps(self, name: str) -> bool:
         is_wanted = self.keeps_scalars or KEPT + name in self.surveyed
         return is_wanted and name not in self.shape and name not in self.unread and name != self.wrapper

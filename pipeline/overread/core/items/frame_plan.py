@@ -13,8 +13,9 @@ from overread.core.batch import Records
 from overread.core.hashing import hash_rows
 from overread.core.inputs.files import File
 from overread.core.inputs.schema import RECORD
+from overread.core.items.plan import Planning
+from overread.core.items.planned_batch import PlannedBatch
 from overread.core.items.stored import StoredResults
-from overread.core.store.cache import Cache
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class FrameSource:
     weight: str  # how many ordinary items' work a group is
     notes: Sequence[str] = ()
 
-    def plan(self, results: StoredResults, cache: Cache, workers: int) -> FramePlan:
-        return FramePlan(as_items(self._with_stored_names(results)), self.group, self.weight, self.notes)
+    def plan(self, planning: Planning) -> FramePlan:
+        return FramePlan(as_items(self._with_stored_names(planning.results)), self.group, self.weight, self.notes)
 
     def _with_stored_names(self, results: StoredResults) -> pl.DataFrame:
         """A row that is named by its content keeps the name that it is stored under, since reviews go by that."""
@@ -46,29 +47,33 @@ class FrameSource:
 
 @dataclass(frozen=True)
 class FramePlan:
+    """It is its own only section."""
+
     items: pl.DataFrame
     group: str
     weight: str
     notes: Sequence[str]
+    section_count: int = 1
+    files: Sequence[File] = ()
+
+    def section(self, number: int) -> FramePlan:
+        return self
 
     @property
     def record_count(self) -> int:
         return len(self.items)
 
-    def cut(self, items: pl.DataFrame, most_items: int, added_bytes: np.ndarray) -> np.ndarray:
+    def cut(self, items: pl.DataFrame, most_items: int, added_bytes: np.ndarray | int = 0) -> np.ndarray:
         _, first_rows, group_of_row = np.unique(items[self.group], return_index=True, return_inverse=True)
         weights = items[self.weight].to_numpy()[first_rows]
         weight_before = weights.cumsum() - weights
         return np.asarray(weight_before[group_of_row] // most_items)
 
-    def batches(self, items: pl.DataFrame, cuts: np.ndarray) -> Iterator[Records]:
+    def batches(self, items: pl.DataFrame, cuts: np.ndarray) -> Iterator[PlannedBatch]:
         for _, rows in sorted(
             items.with_columns(pl.Series("@batch", cuts)).group_by("@batch"), key=lambda each: each[0]
         ):
-            yield Records(rows.drop("@batch"))
-
-    def vanished(self, absent: pl.DataFrame, results: StoredResults) -> pl.DataFrame:
-        return absent.clear()
+            yield PlannedBatch(rows.drop("@batch"))
 
 
 def as_items(rows: pl.DataFrame) -> pl.DataFrame:

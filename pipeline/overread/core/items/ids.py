@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from overread.core.inputs.reader import Reader
-from overread.core.inputs.schema import ITEM_ID, KEPT, InputSchema
+from overread.core.inputs.schema import ITEM_ID, KEPT, RECORD, InputSchema
+from overread.core.inputs.survey import Survey, in_order
 from overread.errors import InputError
 
 
@@ -19,12 +19,6 @@ def kept_names(id_columns: Sequence[str], key: str) -> list[str]:
     return [KEPT + name for name in id_columns if name != key]
 
 
-def with_partitions(records: pl.DataFrame, reader: Reader) -> pl.DataFrame:
-    """Fill the surveyed columns that a record lacks from its file's Hive partitions."""
-    surveyed = (values for values in reader.partitions() if values.name in records.columns)
-    return records.with_columns(pl.col(values.name).fill_null(values.gather(records["source"])) for values in surveyed)
-
-
 def full_id(id_columns: Sequence[str], key: str) -> pl.Expr:
     """Such as `north/123`. Null for a record with no id of its own."""
     if not kept_names(id_columns, key):
@@ -34,15 +28,19 @@ def full_id(id_columns: Sequence[str], key: str) -> pl.Expr:
     return pl.concat_str([part.str.replace_many({"%": "%25", "/": "%2F"}) for part in parts], separator="/")
 
 
-def check_id_columns(records: pl.DataFrame, id_columns: Sequence[str], reader: Reader) -> list[str]:
+def check_id_columns(survey: Survey, id_columns: Sequence[str]) -> list[str]:
     """Refuse a column that no record has, and note one that only some have."""
     notes = []
-    for column in kept_names(id_columns, reader.schema.key):
+    for column in kept_names(id_columns, survey.reader.schema.key):
         name = column.removeprefix(KEPT)
-        if not records[column].count():
+        if not any(chunk[column].count() for chunk in survey.chunks()):
             raise InputError(f"id_columns: no record has {name!r}, as a kept column or as a folder named {name}=VALUE")
-        if len(lacking := records.filter(pl.col(column).is_null(), "has_own_id")):
-            notes.append(
-                f"{len(lacking):,} record(s) have no {name}, which is blank in their ids, first {reader.place(lacking)}"
-            )
+        count, firsts = 0, []
+        for chunk in survey.chunks():
+            lacking = chunk.filter(pl.col(column).is_null(), pl.col(ITEM_ID).is_not_null())
+            count += len(lacking)
+            firsts.append(lacking.bottom_k(1, by=RECORD))
+        if count:
+            first = survey.reader.place(in_order(firsts))
+            notes.append(f"{count:,} record(s) have no {name}, which is blank in their ids, first {first}")
     return notes

@@ -11,7 +11,7 @@ from overread.core.inputs.headings import first_headings
 from overread.core.inputs.reader import Input, Reader
 from overread.core.inputs.schema import AFTER_FIELD, ID, KEPT, PROBLEM, InputSchema, squeezed
 from overread.core.items.ids import surveying
-from overread.core.items.plan import RecordSource
+from overread.core.items.record_plan import RecordSource
 from overread.core.items.stored import SITE_COLUMNS
 from overread.core.store.layout import Store
 from overread.errors import InputError
@@ -47,7 +47,7 @@ def open_rows(inputs: Input, key: str, settings: CoreSettings) -> RecordSource:
 def input_columns(reader: Reader) -> list[str]:
     """As far as the first records of the first sources show."""
     headings = [name for source in reader.sources[:20] for name in first_headings(source, reader.schema)]
-    partitions = [name.removeprefix(KEPT) for name in reader.partitions().columns]
+    partitions = [name.removeprefix(KEPT) for name in reader.partitions.columns]
     return list(dict.fromkeys([*map(reader.schema.name_of, headings), *partitions]))
 
 

@@ -1,8 +1,9 @@
 """What the store says of the items that a run is about to name or replace."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import duckdb
 import polars as pl
 
 from overread.core import engine
@@ -21,31 +22,36 @@ SITE_COLUMNS = ("site", "facility", "hospital", "clinic")
 class StoredResults:
     store: Store
     job: JobSchema
+    connect: Callable[[], duckdb.DuckDBPyConnection] = engine.connect_shared
 
-    def latest(self) -> pl.DataFrame:
-        """For each stored item: the run that holds its result, and its fingerprint if that result is finished."""
-        if not self.store.commits(self.job.head):
-            return pl.DataFrame(schema={self.job.key: pl.String, "replaces_run_id": pl.Int32, "done_as": pl.Int64})
+    def views(self) -> Views:
+        return Views(self.store, self.job, self.connect)
+
+    def count(self) -> int:
+        return int(self.select("count(*)").item()) if self.store.commits(self.job.head) else 0
+
+    def latest(self, ids: pl.Series) -> pl.DataFrame:
+        """For each that is stored: the run that holds its result, and its fingerprint if that result is finished."""
         done_as = "if(pending_reason is null, fingerprint, null)"
-        return self.select(f"{self._key}, run_id as replaces_run_id, {done_as} as done_as")
+        return self.select(f"{self._key}, run_id as replaces_run_id, {done_as} as done_as", among=ids)
 
     def nameless(self) -> pl.DataFrame:
         """The rows with stand-in ids, oldest first."""
-        columns = f"{self._key} as {ITEM_ID}, source, source_line, source_row"
+        columns = f"{self._key} as {ITEM_ID}, source, source_line, source_row, run_id"
         return self.select(columns, "where not has_own_id order by run_id, 1")
 
     def holders(self, ids: pl.Series) -> pl.DataFrame:
         return self.select(f"{self._key} as {ITEM_ID}, source, has_own_id", among=ids)
 
     def select(self, columns: str, clauses: str = "", among: pl.Series | None = None) -> pl.DataFrame:
-        with Views(self.store, self.job) as views:
+        with self.views() as views:
             return views.frame(f"select {columns} from {self._head(views, among)} {clauses}")
 
     def added_to(self, items: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
         """The items with these columns of their stored results, and those that say where and when each is from."""
         if not items["replaces_run_id"].count():
             return items
-        with Views(self.store, self.job) as views:
+        with self.views() as views:
             kept = {name.lower() for name in views.kept_columns(self.job.head)}
             sites = [name for name in SITE_COLUMNS if name in kept]
             chosen = [f"{engine.identifier(name)} as {engine.identifier(STORED + name)}" for name in (*columns, *sites)]

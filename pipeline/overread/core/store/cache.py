@@ -1,13 +1,15 @@
 """Frames that save time on the next run, and that can be lost at no other cost."""
 
-import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
-from overread.core.store.disk import atomically, disk_errors
+from overread.core.frames import in_chunks
+from overread.core.store.disk import atomically, checksum, disk_errors
 
-_CHECKSUM_BYTES = 4
+_SOUND = 0x2144DF1C  # the CRC-32 of any bytes that are followed by their own
 
 
 class Cache:
@@ -17,27 +19,33 @@ class Cache:
         self._folder, self._is_read_only = folder, is_read_only
 
     def load(self, name: str, schema: pl.Schema) -> pl.DataFrame:
-        try:
-            frame = _unpack((self._folder / f"{name}.arrow").read_bytes()) if self._folder else None
-        except OSError, pl.exceptions.PolarsError:
-            frame = None
-        return frame if frame is not None and frame.schema == schema else schema.to_frame()
+        return pl.concat([schema.to_frame(), *self.chunks(name, schema)])
 
-    def save(self, name: str, frame: pl.DataFrame) -> None:
-        if self._folder and not self._is_read_only:
-            with disk_errors(self._folder):
-                for folder in (self._folder.parent, self._folder):
-                    folder.mkdir(mode=0o700, exist_ok=True)
-            content = frame.write_ipc(None, compression="lz4", compat_level=pl.CompatLevel.oldest()).getvalue()
-            with atomically(self._folder / f"{name}.arrow") as file:
-                file.write_bytes(content + _checksum(content))
+    def chunks(self, name: str, schema: pl.Schema) -> Iterator[pl.DataFrame]:
+        if self._folder and _is_sound(path := self._folder / f"{name}.arrow"):
+            with path.open("rb") as file:
+                frames = map(pl.DataFrame, pa.ipc.open_stream(file))
+                yield from (frame for frame in frames if frame.schema == schema)
+
+    def save(self, name: str, schema: pl.Schema, frames: Iterable[pl.DataFrame]) -> None:
+        """The frames may be drawn from the `chunks` that they replace."""
+        if not self._folder or self._is_read_only:
+            return
+        with disk_errors(self._folder):
+            for folder in (self._folder.parent, self._folder):
+                folder.mkdir(mode=0o700, exist_ok=True)
+        compressed = pa.ipc.IpcWriteOptions(compression="lz4")
+        with atomically(self._folder / f"{name}.arrow") as path:
+            with pa.ipc.new_stream(str(path), schema.to_frame().to_arrow().schema, options=compressed) as writer:
+                for frame in in_chunks(frames):
+                    writer.write_table(frame[schema.names()].to_arrow())
+            with path.open("ab") as file:
+                file.write(checksum(path).to_bytes(4, "little"))
 
 
-def _unpack(stored: bytes) -> pl.DataFrame | None:
+def _is_sound(path: Path) -> bool:
     """A spoiled file may still be readable, and would then give wrong ids."""
-    content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
-    return pl.read_ipc(content) if checksum == _checksum(content) else None
-
-
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+    try:
+        return checksum(path) == _SOUND
+    except OSError:
+        return False

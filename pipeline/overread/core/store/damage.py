@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from overread.core.store import manifest
+from overread.core.store.disk import checksum
 from overread.core.store.implied import implied_but_absent
 from overread.core.store.layout import File, Store
 from overread.errors import DamageError, StoreError
@@ -83,7 +84,7 @@ def _compare(path: str, size: int, recorded: Sequence[int]) -> str | None:
     entry = manifest.Entry(*recorded)
     if size < entry.size:
         return CUT_SHORT
-    return CORRUPT if size != entry.size or manifest.checksum(Path(path)) != entry.checksum else None
+    return CORRUPT if size != entry.size or checksum(Path(path)) != entry.checksum else None
 
 
 def _inspect(path: str, size: int, is_thorough: bool) -> str | None:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,17 +17,40 @@ UNFINISHED = ".unfinished"
 def atomically(target: Path) -> Iterator[Path]:
     """A temporary path that becomes `target`, durably, if the block succeeds."""
     with disk_errors(target):
-        handle, name = tempfile.mkstemp(UNFINISHED, ".", target.parent)
-        temporary = Path(name)
-        try:
-            yield temporary
-            os.fsync(handle)
-            temporary.replace(target)
-        finally:
-            os.close(handle)
-            temporary.unlink(missing_ok=True)
-        with opened_folder(target.parent) as folder:
-            os.fsync(folder)
+        with drafting(target.parent) as draft:
+            yield draft
+        publish(draft, target)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """A hidden file, which is on the disk if the block succeeds and is removed otherwise."""
+    handle, name = tempfile.mkstemp(UNFINISHED, ".", folder)
+    try:
+        yield Path(name)
+        os.fsync(handle)
+    except BaseException:
+        Path(name).unlink(missing_ok=True)
+        raise
+    finally:
+        os.close(handle)
+
+
+def publish(draft: Path, target: Path) -> None:
+    try:
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    with opened_folder(target.parent) as folder:
+        os.fsync(folder)
+
+
+def checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return total
 
 
 @contextmanager

@@ -72,6 +72,9 @@ class Store:
     def model_cache(self) -> Path:
         return self.root / "model_cache.sqlite"
 
+    def cache_of(self, job: JobSchema) -> Path:
+        return self.cache / job.name
+
     def file(self, table: str, commit: str) -> Path:
         return self.root / table / f"{commit}.parquet"
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from overread.core.store.disk import atomically, disk_errors, locked
+from overread.core.store.disk import atomically, checksum, disk_errors, locked
 from overread.core.store.layout import File, Store
 from overread.errors import DamageError
 
@@ -67,14 +67,6 @@ def update(store: Store, entries: Mapping[File, Entry | None]) -> None:
                 manifest.get(table, {}).pop(commit, None)
         with atomically(store.manifest) as file:
             file.write_bytes(gzip.compress(json.dumps(manifest).encode(), compresslevel=1))
-
-
-def checksum(path: Path) -> int:
-    total = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            total = zlib.crc32(block, total)
-    return total
 
 
 def describe(path: Path) -> Entry:

@@ -69,8 +69,8 @@ class Views:
     def has_rows(self, table: str) -> bool:
         return bool(self._files[table])
 
-    def register(self, name: str, frame: pl.DataFrame) -> None:
-        self.database.register(name, engine.Slot(frame.to_arrow()))
+    def register(self, name: str, rows: pl.DataFrame | pa.Table) -> None:
+        self.database.register(name, engine.Slot(rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows))
 
     def arrow(self, query: str, **parameters: Any) -> pa.Table:
         with query_errors():

@@ -4,10 +4,11 @@ import getpass
 import os
 import shutil
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from overread.core.store import manifest, spill, upgrade
 from overread.core.store.damage import ensure_sound
-from overread.core.store.disk import UNFINISHED, atomically, disk_errors, locked
+from overread.core.store.disk import UNFINISHED, atomically, disk_errors, drafting, locked, publish
 from overread.core.store.layout import File, Store
 from overread.core.store.schema import FORMAT_VERSION, JobSchema, arrow_schema
 from overread.errors import StoreError
@@ -81,12 +82,34 @@ def create(store: Store) -> None:
             (store.root / table).mkdir(mode=0o700, exist_ok=True)
 
 
-def commit(store: Store, job: JobSchema, name: str, tables: Mapping[str, pa.Table]) -> None:
+class Draft(NamedTuple):
+    """A batch's rows of one table, in the scratch folder."""
+
+    table: str
+    path: Path
+    entry: manifest.Entry
+
+
+def draft(store: Store, job: JobSchema, run_id: int, tables: Mapping[str, pa.Table]) -> list[Draft]:
+    """Any process that sees the store may do this for the writer, since no reader looks at a draft."""
+    drafts = []
+    for table in (table for table in job.commit_order if table in tables and len(tables[table])):
+        rows = tables[table].append_column("run_id", pa.repeat(pa.scalar(run_id, pa.int32()), len(tables[table])))
+        with disk_errors(store.root / table):
+            with drafting(store.scratch) as path:
+                _write_parquet(store, table, rows, path)
+            drafts.append(Draft(table, path, manifest.describe(path)))
+    return drafts
+
+
+def commit(store: Store, name: str, drafts: Sequence[Draft]) -> None:
     """Make one batch's results visible, all at once."""
-    files = [File(table, name) for table in job.commit_order if table in tables and len(tables[table])]
-    for file in files:
-        write_unrecorded(store, *file, tables[file.table])
-    manifest.record(store, files)
+    entries = {}
+    for table, path, entry in drafts:
+        with disk_errors(target := store.file(table, name)):
+            publish(path, target)
+            entries[File(table, name)] = entry._replace(changed_at=target.stat().st_ctime_ns)
+    manifest.update(store, entries)
 
 
 def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
@@ -96,22 +119,26 @@ def write(store: Store, table: str, name: str, rows: pa.Table) -> None:
 
 
 def write_unrecorded(store: Store, table: str, name: str, rows: pa.Table) -> None:
+    with atomically(store.file(table, name)) as path:
+        _write_parquet(store, table, rows, path)
+
+
+def _write_parquet(store: Store, table: str, rows: pa.Table, path: Path) -> None:
     rows = as_declared(rows, arrow_schema(store.tables()[table]))
     texts = [field.name for field in rows.schema if _is_text(field.type)]
     lists = [f"{field.name}.list.element" for field in rows.schema if pa.types.is_list(field.type)]
     is_bulky = bool((job := store.job_of(table)) and table in job.bulky)
-    with atomically(store.file(table, name)) as file:
-        # Dictionaries and statistics cost time, so they go only where they pay.
-        pq.write_table(
-            rows,
-            file,
-            row_group_size=BULKY_ROWS_PER_GROUP if is_bulky else None,
-            store_schema=False,
-            use_dictionary=texts[:1] if is_bulky else texts + lists,
-            dictionary_pagesize_limit=64 << 20,  # even long texts often repeat
-            write_statistics=["run_id", "replaces_run_id"],
-            write_batch_size=1 << 14,
-        )
+    # Dictionaries and statistics cost time, so they go only where they pay.
+    pq.write_table(
+        rows,
+        path,
+        row_group_size=BULKY_ROWS_PER_GROUP if is_bulky else None,
+        store_schema=False,
+        use_dictionary=texts[:1] if is_bulky else texts + lists,
+        dictionary_pagesize_limit=64 << 20,  # even long texts often repeat
+        write_statistics=["run_id", "replaces_run_id"],
+        write_batch_size=1 << 14,
+    )
 
 
 def as_declared(rows: pa.Table, schema: pa.Schema) -> pa.Table:

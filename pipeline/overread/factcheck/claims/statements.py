@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
@@ -16,7 +15,7 @@ from overread.core.inputs import json_decode, reader, sheets
 from overread.core.inputs.files import File, find_sources, note_empty
 from overread.core.inputs.json_split import PIECE_BYTES
 from overread.core.inputs.schema import AFTER_FIELD, ID, KEPT, PROBLEM, TEXT, InputSchema
-from overread.core.inputs.spill_buffer import SpillBuffer
+from overread.core.inputs.survey import EmptyInputError, Survey
 from overread.core.items.frame_plan import named_by_content, named_by_place, with_numbered_repeats
 from overread.errors import InputError
 from overread.factcheck.claims.answers import ANSWER_COLUMNS, with_answers
@@ -140,14 +139,14 @@ def _keyed_by_pmid(file: File) -> dict[str, Any] | None:
 
 
 def _read_records(source: Any, settings: FactCheckSettings) -> Iterator[pl.DataFrame]:
-    records = reader.Reader(_schema(source, settings), [source], SpillBuffer(None))
     try:
-        places = records.survey(1).select(pl.col("line").alias(_LINE), pl.col("row").alias(sheets.ROW))
-    except reader.EmptyInputError:
+        survey = Survey(reader.Reader(_schema(source, settings), [source]))
+    except EmptyInputError:
         if isinstance(source, File):
             return  # others may have statements
         raise
-    for table in records.stream(np.ones(len(places), bool)):
+    places = survey.frame().select(pl.col("line").alias(_LINE), pl.col("row").alias(sheets.ROW))
+    for table in survey.stream():
         yield pl.DataFrame(table).hstack(places[: len(table)])
         places = places[len(table) :]
 

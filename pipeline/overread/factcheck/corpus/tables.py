@@ -6,14 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from overread.core.executors import local_executor
 from overread.core.inputs import sheets
 from overread.core.inputs.files import File
 from overread.core.inputs.reader import Reader
 from overread.core.inputs.schema import AFTER_FIELD, ID, PROBLEM, RECORD, TEXT, InputSchema
-from overread.core.inputs.spill_buffer import SpillBuffer
+from overread.core.inputs.survey import Survey
 from overread.factcheck.columns import (
     also_reading,
     find_column,
@@ -43,9 +43,10 @@ def read(source: File | Any, scratch: Path, headings: Mapping[str, str]) -> Iter
             yield from _records(with_our_names(rows, headings), places)
         return
     with TemporaryDirectory(dir=scratch) as folder:
-        reader = Reader(schema_of(source, headings), [source], SpillBuffer(Path(folder)))
-        surveyed = reader.survey(1).select("line", "row")
-        for table in reader.stream(np.ones(len(surveyed), bool)):
+        reader = Reader(schema_of(source, headings), [source], Path(folder))
+        survey = Survey(reader, local_executor(1))
+        surveyed = survey.frame().select("line", "row")
+        for table in survey.stream():
             rows = with_our_names(pl.DataFrame(table), headings)
             yield from _records(
                 rows, f"{reader.names[0]} " + surveyed[rows[RECORD]].select(reader.position()).to_series()
