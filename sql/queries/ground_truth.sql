@@ -3,10 +3,13 @@
 -- A flagged document that nobody has reviewed has no label, and neither has one whose reviewers disagree.
 with settled as (select item_id as doc_id, * from settled_reviews where job = 'audit'),
 given as (
-    select doc_id, list(dominant_type order by segment_position) as segment_labels,
-        list(start_page order by segment_position) as starts, list(end_page order by segment_position) as ends
-    from segments
-    group by doc_id
+    select doc_id, [each.dominant_type for each in listed] as segment_labels,
+        [each.start_page for each in listed] as starts, [each.end_page for each in listed] as ends
+    from (
+        select doc_id, list_sort(list(struct_pack(segment_position, dominant_type, start_page, end_page))) as listed
+        from segments
+        group by doc_id
+    )
 ),
 documents as (
     select doc_id, dominant_type_overall, decision, checked,

@@ -102,7 +102,7 @@ def _every_node_shares(folder: Path) -> bool:
 
     nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     with TemporaryDirectory(dir=folder) as probed:
-        files = {node: Path(probed, node).absolute() for node in nodes}
+        files = {node: Path(probed, node) for node in nodes}
         probes = [
             ray.remote(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))(
                 leave_file

@@ -47,6 +47,7 @@ def map_ahead[Item, Result](
     pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "cancelled", cancelled))
     try:
         for item in items:
+            stop_if_cancelled()  # where this is itself on a worker
             running.append(pool.submit(function, item))
             if len(running) > workers:
                 yield result_of(running.popleft())

@@ -25,7 +25,6 @@ from overread.core.job import Job
 from overread.core.pipeline import Pipeline, Report
 from overread.core.run import Run
 from overread.core.steps import Model
-from overread.core.store.layout import Store
 from overread.core.threads import map_ahead
 
 
@@ -142,7 +141,7 @@ class Work:
     def _placed_check(self) -> Callable[..., Finished]:
         """Workers that share the store do the whole of a batch, unless a model is to be asked from here."""
         run, pipeline, executor = self._run, self._pipeline, self._executor
-        store = None if run.settings.dry_run else Store(run.store.root.absolute())
+        store = None if run.settings.dry_run else run.store
         if executor.shares_store and not run.clients:
             return executor.place(Check(pipeline, pipeline.start, store))
         return Check(pipeline, executor.place(pipeline.start), store)

@@ -1,17 +1,20 @@
 """The current state as files for other tools."""
 
+import operator
 import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from overread.auditor.export import export_classifications
+from overread.auditor.export import Passed
 from overread.core import engine
 from overread.core.store import output, writer
 from overread.core.store.disk import disk_errors
 from overread.core.store.layout import Store
+from overread.core.store.spill import spill_folder
 from overread.core.store.user_files import RANDOM_NAME
 from overread.core.store.views import Views, query_errors
+from overread.core.threads import map_ahead
 from overread.operations.query import named_queries
 
 _ISSUE_OBJECTS = """
@@ -45,14 +48,23 @@ def export(
         queries["issues.json"] = _ISSUE_OBJECTS
     if "reviewed" in parts:
         queries |= {f"{name}.{kind}": named_queries()[name] for name in ("ground_truth", "cleaned_statements")}
-    written = [folder / name for name in queries]
     with Views(store) as views, query_errors():
-        for path, query in zip(written, queries.values(), strict=True):
-            output.save(views.stream(query), path, path.suffix[1:])
+
+        def write_queries() -> list[Path]:
+            for name, query in queries.items():
+                output.save(views.stream(query), folder / name, name.rpartition(".")[2])
+            return [folder / name for name in queries]
+
         if "classifications" not in parts or not views.has_rows("audits"):
-            return written, 0
-        paths, missing = export_classifications(store, views, folder, inputs, skip_missing)
-        return [*written, *paths], missing
+            return write_queries(), 0
+        with spill_folder(store) as scratch:
+            passed = Passed(store, views, folder, inputs, scratch)
+            if len(passed.missing) and not skip_missing:
+                write_queries()
+                raise passed.refusal()
+            # Side by side, since the classifications spend much of their time waiting for the disk.
+            written = map_ahead(operator.call, [write_queries, passed.write], workers=2)
+            return [path for paths in written for path in paths], len(passed.missing)
 
 
 def _remove_old_scratch(folder: Path) -> None:

@@ -18,7 +18,6 @@ from overread.auditor.run_settings import types_in
 from overread.auditor.schema import SCHEMA
 from overread.core.store.cache import Cache
 from overread.core.store.layout import Store
-from overread.core.store.spill import spill_folder
 from overread.core.store.views import Views
 from overread.errors import InputError
 from overread.settings import Settings
@@ -37,42 +36,48 @@ where decision in ('ACCEPT', 'REPAIRED')
 """
 
 
-def export_classifications(
-    store: Store, views: Views, folder: Path, inputs: Sequence[str] | None, skip_missing: bool
-) -> tuple[list[Path], int]:
-    """What was written, and how many classifications had to be left out."""
-    own = f"{folder.absolute()}/{NAME}"
-    starts = [own + ending for ending in (".", "-table.", "/")]
-    is_own_file = "list_bool_or([starts_with(source, start) for start in $starts])"
-    if audited := views.rows(f"select source from audits where {is_own_file} limit 1", starts=starts):
-        raise InputError(f"{audited[0]['source']} is an audited input; export to another folder")
-    passed = views.frame(_PASSED)
-    with spill_folder(store) as scratch:
-        records: dict[str, list[FoundRecords]] = defaultdict(list)
-        rows: list[FoundRows] = []
+class Passed:
+    """The classifications that passed, found again in their inputs. Once made, it needs the store no more."""
+
+    def __init__(self, store: Store, views: Views, folder: Path, inputs: Sequence[str] | None, scratch: Path) -> None:
+        _ensure_no_input_is_replaced(views, folder)
+        self._folder, self._scratch, self._repairs = folder, scratch, views.frame("from repairs")
+        self._records: dict[str, list[FoundRecords]] = defaultdict(list)  # by form
+        self._rows: list[FoundRows] = []
+        passed, cache = views.frame(_PASSED), Cache(store.cache_of(SCHEMA))
         for (form, types, columns), wanted in passed.group_by("form", "types", "columns", maintain_order=True):
             settings = Settings(columns=json.loads(columns or "{}"), store=store.root)
             schema = FORMS[form].schema(declared := types_in(types), settings.columns)
             given = inputs if inputs and detect_form(list(inputs), settings).name == form else None
             if schema.has_parts:
-                rows.append(FoundRows(store, wanted, schema, declared, given, scratch))
+                self._rows.append(FoundRows(store, wanted, schema, declared, given, scratch))
             else:
-                records[form].append(FoundRecords(views, Cache(store.cache_of(SCHEMA)), wanted, schema, given, scratch))
-        found = [each.found["doc_id"] for same_form in records.values() for each in same_form]
-        found += [each.found["doc_id"] for each in rows]
-        missing = passed.filter(~pl.col("doc_id").is_in(pl.concat([pl.Series(dtype=pl.String), *found]).implode()))
-        if len(missing) and not skip_missing:
-            raise InputError(
-                f"{len(missing):,} classification(s) are no longer where they were audited, such as "
-                f"{missing['doc_id'][0]!r} in {missing['source'][0]}; give --input PATH, or --skip-missing"
-            )
+                self._records[form].append(FoundRecords(views, cache, wanted, schema, given, scratch))
+        found = [each.found["doc_id"] for each in self._rows]
+        found += [each.found["doc_id"] for same_form in self._records.values() for each in same_form]
+        found_ids = pl.concat([pl.Series(dtype=pl.String), *found]).implode()
+        self.missing = passed["doc_id", "source"].filter(~pl.col("doc_id").is_in(found_ids))
+        self._has_lines = "classifications" in self._records or passed.is_empty()
 
-        has_lines = "classifications" in records or passed.is_empty()
-        written = write_tables(rows, folder / (f"{NAME}-table" if has_lines else NAME), scratch)
+    def refusal(self) -> InputError:
+        doc_id, source = self.missing.row(0)
+        return InputError(
+            f"{len(self.missing):,} classification(s) are no longer where they were audited, such as "
+            f"{doc_id!r} in {source}; give --input PATH, or --skip-missing"
+        )
+
+    def write(self) -> list[Path]:
+        folder, records = self._folder, self._records
+        written = write_tables(self._rows, folder / (f"{NAME}-table" if self._has_lines else NAME), self._scratch)
         if "service" in records:
             written.append(write_files(records["service"], folder / NAME))
-        if has_lines:
-            written.append(
-                write_lines(records["classifications"], folder / f"{NAME}.jsonl", views.frame("from repairs"))
-            )
-    return written, len(missing)
+        if self._has_lines:
+            written.append(write_lines(records["classifications"], folder / f"{NAME}.jsonl", self._repairs))
+        return written
+
+
+def _ensure_no_input_is_replaced(views: Views, folder: Path) -> None:
+    starts = [f"{folder.absolute()}/{NAME}{ending}" for ending in (".", "-table.", "/")]
+    is_own_file = "list_bool_or([starts_with(source, start) for start in $starts])"
+    if audited := views.rows(f"from (select distinct source from audits) where {is_own_file} limit 1", starts=starts):
+        raise InputError(f"{audited[0]['source']} is an audited input; export to another folder")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # which loads `sparse` when it is first used
 
 from overread.auditor.page_types.words import WordCounter, word_keys
 from overread.core.store.user_files import creating
@@ -47,7 +47,7 @@ class PageModel:
         keys, first_words = word_keys(self.words["word"].head(len(self.words) // 2))
         return WordCounter(keys[first_words[:-1]])
 
-    def features(self, counts: sparse.csc_array) -> sparse.csc_array:
+    def features(self, counts: scipy.sparse.csc_array) -> scipy.sparse.csc_array:
         return tf_idf(counts, self._idf)
 
     def score(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +57,7 @@ class PageModel:
 
     def telling_words(self, texts: pl.Series, types: np.ndarray) -> pl.Series:
         """For each page, the words that speak most for the type beside it. They are the model's, so never a name."""
-        found = sparse.vstack([self.features(counts) for counts in self.counter.chunks(texts)]).tocoo()
+        found = scipy.sparse.vstack([self.features(counts) for counts in self.counter.chunks(texts)]).tocoo()
         votes = pl.DataFrame({"page": found.row, "word": self.words["word"].gather(found.col)})
         votes = votes.with_columns(vote=found.data * self._weights[found.col, types[found.row]])
         totals = (
@@ -87,11 +87,13 @@ class PageModel:
         return np.column_stack([of_types, self.words["first_page"]]).astype(np.float32)
 
 
-def tf_idf(counts: sparse.csc_array, idf: np.ndarray) -> sparse.csc_array:
+def tf_idf(counts: scipy.sparse.csc_array, idf: np.ndarray) -> scipy.sparse.csc_array:
     values = (1 + np.log(counts.data)) * np.repeat(idf, np.diff(counts.indptr))
-    squares = sparse.csc_array((values**2, counts.indices, counts.indptr), shape=counts.shape)
+    squares = scipy.sparse.csc_array((values**2, counts.indices, counts.indptr), shape=counts.shape)
     lengths = np.sqrt(squares.sum(axis=1) + LEAST_LENGTH**2)
-    return sparse.csc_array((values / lengths.take(counts.indices), counts.indices, counts.indptr), shape=counts.shape)
+    return scipy.sparse.csc_array(
+        (values / lengths.take(counts.indices), counts.indices, counts.indptr), shape=counts.shape
+    )
 
 
 def load_model(path: Path | None) -> PageModel:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # which loads `sparse` when it is first used
 
 from overread.auditor.pages.page_index import spread
 
@@ -57,11 +57,11 @@ class WordCounter:
         self._word_in_slot = np.full(1 << _SLOT_BITS, -1, np.int32)
         self._word_in_slot[_slots(keys)] = np.arange(len(keys))
 
-    def chunks(self, texts: pl.Series) -> Iterator[sparse.csc_array]:
+    def chunks(self, texts: pl.Series) -> Iterator[scipy.sparse.csc_array]:
         for start in range(0, max(len(texts), 1), _PAGES_AT_ONCE):
             yield self._count(texts.slice(start, _PAGES_AT_ONCE))
 
-    def _count(self, texts: pl.Series) -> sparse.csc_array:
+    def _count(self, texts: pl.Series) -> scipy.sparse.csc_array:
         keys, first_words = word_keys(texts)
         words = self._word_in_slot.take(_slots(keys))
         known = np.flatnonzero(words >= 0)
@@ -69,11 +69,15 @@ class WordCounter:
         opening_lengths = np.minimum(np.diff(first_known), OPENING_WORDS)
         _, in_opening = spread(first_known[:-1], opening_lengths)
         first_in_opening = np.append([0], np.cumsum(opening_lengths))
-        return sparse.hstack([self._tally(words, first_known), self._tally(words.take(in_opening), first_in_opening)])
+        return scipy.sparse.hstack(
+            [self._tally(words, first_known), self._tally(words.take(in_opening), first_in_opening)]
+        )
 
-    def _tally(self, words: np.ndarray, page_starts: np.ndarray) -> sparse.csc_array:
+    def _tally(self, words: np.ndarray, page_starts: np.ndarray) -> scipy.sparse.csc_array:
         shape = (len(page_starts) - 1, self._words)
-        uses = sparse.csr_array((np.ones(len(words), np.float32), words, page_starts.astype(np.int32)), shape=shape)
+        uses = scipy.sparse.csr_array(
+            (np.ones(len(words), np.float32), words, page_starts.astype(np.int32)), shape=shape
+        )
         counts = uses.tocsc()  # which brings a page's uses of one word together, with no sorting
         counts.sum_duplicates()
         return counts

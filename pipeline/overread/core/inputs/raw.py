@@ -1,6 +1,7 @@
 """A file's records with every field, in the order in which a Reader numbers them."""
 
 from collections.abc import Iterator
+from itertools import batched
 
 import polars as pl
 import pyarrow as pa
@@ -12,11 +13,13 @@ from overread.core.inputs.schema import PROBLEM, InputSchema
 from overread.core.inputs.wrapped_lists import with_plain_lists
 
 ROWS = 2000
+_PIECES_TOGETHER = 8
 
 
 def json_records(file: File) -> Iterator[pl.Series]:
     """They come as bytes, since an unreadable neighbour may not be UTF-8."""
-    return (pl.Series(texts.records) for texts in json_split.split(file))
+    groups = batched(json_split.split(file), _PIECES_TOGETHER, strict=False)
+    return (pl.concat(pl.Series(texts.records) for texts in group) for group in groups)
 
 
 def columnar_records(file: File, rows: int = ROWS) -> Iterator[pa.Table]:

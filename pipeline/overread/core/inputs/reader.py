@@ -33,7 +33,7 @@ class Reader:
     @classmethod
     def open(cls, given: Input, schema: InputSchema, scratch: Path | None = None, avoid: Sequence[Path] = ()) -> Reader:
         sources, notes = find_sources(given, schema.noun, suffixes_of(schema), avoid)
-        return cls(schema, sources, scratch and scratch.absolute(), notes)
+        return cls(schema, sources, scratch, notes)
 
     def leave_to(self, other: Reader) -> None:
         """Give up the files that were only found here and are also the other input's, unless that leaves none."""

@@ -36,7 +36,7 @@ def load_earlier(
     """Each batch's stored rows, by table. `cuts` has each item's batch. A table is read once, for all batches."""
     batches, loaded = int(cuts.max()) + 1, {}
     if wanted:
-        buffer, key = SpillBuffer(results.store.scratch.absolute()), engine.identifier(results.job.key)
+        buffer, key = SpillBuffer(results.store.scratch), engine.identifier(results.job.key)
         with results.views() as views:
             views.register("@wanted", items.select(results.job.key, RECORD, pl.Series(_BATCH, cuts)))
             for table, (columns, condition) in wanted.items():
