@@ -40,7 +40,7 @@ def run_broken(module, target, error, *arguments):
 @pytest.mark.parametrize(
     ("module", "target", "error", "place"),
     [
-        ("core.items.plan", "settle_repeats", "MemoryError", "core/items/plan.py"),
+        ("core.items.record_plan", "settle_repeats", "MemoryError", "core/items/record_plan.py"),
         ("core.store.writer", "commit", "polars.exceptions.PanicException", "core/run.py"),
         ("core.models.ollama", "Ollama._body", "MemoryError", "core/models/ollama.py"),
         ("auditor.summary", "count", "EOFError", "auditor/job.py"),

@@ -1,6 +1,5 @@
 """The step that asks a model about each item, and makes its reply's fields into columns."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -59,9 +58,7 @@ class Ask(ModelStep):
         answers = model.ask([self._request(*each) for each in about])
 
         failures = pl.Series([each.detail if isinstance(each, Failure) else None for each in answers], dtype=pl.String)
-        values: list[dict[str, Any]] = [
-            {} if isinstance(each, Failure) else json.loads(each.model_dump_json(by_alias=False)) for each in answers
-        ]
+        values = ["{}" if isinstance(each, Failure) else each.model_dump_json(by_alias=False) for each in answers]
         place_of_answer = pl.repeat(None, len(rows), dtype=pl.UInt32, eager=True).scatter(
             asked, pl.int_range(len(asked), eager=True)
         )
@@ -95,8 +92,8 @@ class Ask(ModelStep):
 
         return Request(item, self._system, prompt, self.reply, objection)
 
-    def _typed(self, values: list[dict[str, Any]]) -> pl.DataFrame:
-        texts = pl.Series([json.dumps(each) for each in values], dtype=pl.String)
+    def _typed(self, replies: list[str]) -> pl.DataFrame:
+        texts = pl.Series(replies, dtype=pl.String)
         kinds = pl.DataFrame(arrow_schema(self.types).empty_table()).schema
         return texts.str.json_decode(pl.Struct(kinds)).struct.unnest()
 

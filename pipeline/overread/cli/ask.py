@@ -1,6 +1,5 @@
 """`overread ask`."""
 
-import shlex
 import time
 from typing import Annotated, Any
 
@@ -20,7 +19,7 @@ from overread.cli.options import (
     joined,
     only_model,
 )
-from overread.cli.summary import about_pending, about_stored_results, closing_remarks, heading
+from overread.cli.summary import about_pending, about_stored_results, closing_remarks, heading, store_flag
 from overread.cli.terminal import plain, print_json, watching
 
 
@@ -84,7 +83,7 @@ def ask(
     else:
         counts = {"done": summary["items"] - summary["pending"], "pending": summary["pending"]}
         counts["filtered out"] = summary.get("filtered_out", 0)
-        flag = f" --store {shlex.quote(str(store))}" if store else ""
+        flag = store_flag(store)
         lines = [heading(summary, "row"), "", *(f"  {state:<13}{count:>11,}" for state, count in counts.items()), ""]
         lines += [
             *about_pending(summary),

@@ -25,7 +25,7 @@ from overread.cli.options import (
     joined,
     only_model,
 )
-from overread.cli.summary import about_pending, about_stored_results, closing_remarks, heading
+from overread.cli.summary import about_pending, about_stored_results, closing_remarks, heading, store_flag
 from overread.cli.terminal import plain, print_json, watching
 from overread.errors import InputError
 
@@ -180,7 +180,7 @@ def _report(summary: dict[str, Any], store: Path | None) -> list[str]:
         *_about_unknown_labels(summary["unknown_labels"]),
     ]
     lines += closing_remarks(summary)
-    flag = f" --store {shlex.quote(str(store))}" if store else ""
+    flag = store_flag(store)
     return [
         *lines,
         f"Results are in {summary['store']}. Next: `overread sql escalated{flag}`, `overread show ID{flag}`",

@@ -1,6 +1,5 @@
 """`overread index` and `overread factcheck`."""
 
-import shlex
 import textwrap
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +25,7 @@ from overread.cli.options import (
     joined,
 )
 from overread.cli.show import about_claims
-from overread.cli.summary import about_pending, closing_remarks, heading
+from overread.cli.summary import about_pending, closing_remarks, heading, store_flag
 from overread.cli.terminal import plain, print_json, watching
 from overread.errors import ConfigError
 
@@ -222,7 +221,7 @@ def _accuracy(part: dict[str, Any]) -> str:
 
 
 def _next_step(summary: dict[str, Any], store: Path | None, output: Path | None) -> str:
-    flag = f" --store {shlex.quote(str(store))}" if store else ""
+    flag = store_flag(store)
     query = "suspect_labels" if summary["suspect_labels"] else "'from verdicts'"
     return f"Results are in {summary['store']}{f' and {output}' if output else ''}. Next: `overread sql {query}{flag}`"
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from overread.cli.options import ColumnsOption, ConfigOption, JsonOption, RulesOption, StoreOption
+from overread.cli.options import ColumnsOption, ConfigOption, JsonOption, RulesOption, StoreOption, joined
 from overread.cli.terminal import print_json, print_table
 
 app = typer.Typer(rich_markup_mode=None)
@@ -72,7 +72,7 @@ def try_out(
     from overread.auditor.rules.trial import try_rule
     from overread.settings import load_settings
 
-    settings = load_settings(config, store=store, columns=",".join(columns) if columns else None)
+    settings = load_settings(config, store=store, columns=joined(columns))
     shown: list[dict[str, Any]] = []
     documents = rows = flagged = 0
     for size, found in try_rule(file, inputs, pages or None, settings):

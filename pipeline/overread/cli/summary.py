@@ -1,6 +1,8 @@
 """The lines that every job's printed summary has."""
 
+import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 SHOWN_REASONS = 8
@@ -37,3 +39,8 @@ def about_stored_results(summary: dict[str, Any]) -> Iterator[str]:
 def closing_remarks(summary: dict[str, Any]) -> Iterator[str]:
     yield from (f"Note: {note}" for note in summary["notes"])
     yield from (f"Failed: {reason}" for reason in summary["over_limit"])
+
+
+def store_flag(store: Path | None) -> str:
+    """For a suggested command, if this one was given a store."""
+    return f" --store {shlex.quote(str(store))}" if store else ""

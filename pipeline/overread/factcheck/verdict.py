@@ -4,7 +4,7 @@ import polars as pl
 
 from overread.factcheck.evidence.applicability import CAUSES
 from overread.factcheck.evidence.studies import WEAK, strength, weightiest_first
-from overread.factcheck.evidence.weighing import PROBABILITIES, by_stance, weigh
+from overread.factcheck.evidence.weighing import PROBABILITIES, verdicts_by_stance
 
 QUOTED_CHARACTERS = 300
 
@@ -40,8 +40,7 @@ def why_unsettled() -> pl.Expr:
 
 def verdict_by_design(citations: pl.DataFrame) -> pl.DataFrame:
     """For a judge that gives stances and no probabilities."""
-    evaluation = pl.when(p_yes=1).then(pl.lit("yes")).when(p_no=1).then(pl.lit("no")).otherwise(pl.lit("maybe"))
-    verdicts = weigh(by_stance(citations)).select("key", evaluation=evaluation)
+    verdicts = verdicts_by_stance(citations)
     return verdicts.join(explain(citations, verdicts), on="key")
 
 

@@ -4,16 +4,12 @@ from typing import Any
 
 from overread.auditor.read.page_limits import MOST_PAGES as MOST_PAGES
 from overread.core.inputs.files import File
-from overread.core.inputs.json_split import MOST_RECORD_BYTES
-from overread.errors import InputError
+from overread.core.inputs.json_split import read_as_one_record
 
 
 def text_bundle(file: File) -> dict[str, Any]:
     """A form feed ends each page, as pdftotext writes them."""
-    with file.open() as stream:
-        content = stream.read(min(file.size, MOST_RECORD_BYTES) + 1 if not file.zipped else MOST_RECORD_BYTES + 1)
-    if len(content) > MOST_RECORD_BYTES:
-        raise InputError(f"{file.path}: is over the limit of {MOST_RECORD_BYTES >> 20} MB")
+    content = read_as_one_record(file)
     try:
         pages = content.decode("utf-8-sig").split("\f", MOST_PAGES + 1)
     except UnicodeDecodeError:

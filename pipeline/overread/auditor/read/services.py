@@ -16,9 +16,8 @@ from overread.auditor.types import DocumentTypes
 from overread.core.batch import Records
 from overread.core.inputs.fields import Rows
 from overread.core.inputs.files import File
-from overread.core.inputs.json_split import MOST_RECORD_BYTES
+from overread.core.inputs.json_split import read_as_one_record
 from overread.core.inputs.schema import ID, LINE, OWNER, RECORD, ROW, SOURCE, TEXT, InputSchema
-from overread.errors import InputError
 
 # Keys that come early in a reply, `squeezed`.
 MARKERS = {"pageanchor", "pagerefs", "textanchor", "shardinfo", "analyzeresult", "boundingregions", "stringindextype"}
@@ -87,10 +86,7 @@ class _UnusableError(Exception):
 
 
 def as_record(file: File) -> dict[str, Any]:
-    with file.open() as stream:
-        content = stream.read(MOST_RECORD_BYTES + 1 if file.zipped else min(file.size, MOST_RECORD_BYTES) + 1)
-    if len(content) > MOST_RECORD_BYTES:
-        raise InputError(f"{file.path}: is over the limit of {MOST_RECORD_BYTES >> 20} MB")
+    content = read_as_one_record(file)
     try:
         reply = json.loads(content)
         is_azure = any(_get(reply, name) is not None for name in ("analyzeResult", "documents", "status"))

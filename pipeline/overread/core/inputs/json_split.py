@@ -175,3 +175,12 @@ def _newlines(piece: bytes) -> np.ndarray:
 def _spans(data: bytes, ends: np.ndarray) -> pa.LargeBinaryArray:
     offsets = np.append([0], ends).astype(np.int64)
     return pa.Array.from_buffers(pa.large_binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def read_as_one_record(file: File) -> bytes:
+    most = MOST_RECORD_BYTES if file.zipped else min(file.size, MOST_RECORD_BYTES)  # room for that much is reserved
+    with file.open() as stream:
+        content: bytes = stream.read(most + 1)
+    if len(content) > MOST_RECORD_BYTES:
+        raise InputError(f"{file.path}: is over the limit of {MOST_RECORD_BYTES >> 20} MB")
+    return content

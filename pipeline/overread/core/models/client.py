@@ -79,11 +79,11 @@ class ModelClient:
         answers = self._from_cache(keys, requests)
         cached = len(answers)
         advance(cached)
-        reasons_not_to_ask = [self.batches.waiting(keys), self._failures.given_up(keys)]
-        if self._settings.batch:
-            reasons_not_to_ask.append(self._failures.unfit_for_jobs(keys))
-        for reasons in reasons_not_to_ask:
-            answers |= {at: reason for at, reason in enumerate(reasons) if reason and at not in answers}
+        uncached = {at: key for at, key in enumerate(keys) if at not in answers}
+        checks = [self.batches.waiting, self._failures.given_up]
+        for reasons_not_to_ask in (*checks, self._failures.unfit_for_jobs) if self._settings.batch else checks:
+            reasons = zip(uncached, reasons_not_to_ask(list(uncached.values())), strict=True)
+            answers |= {at: reason for at, reason in reasons if reason and at not in answers}
         missed = {at: (keys[at], request) for at, request in enumerate(requests) if at not in answers}
         if self._settings.dry_run:
             self.estimate.add([request for _, request in missed.values()], cached)
@@ -123,10 +123,10 @@ class ModelClient:
         self, keys: Sequence[str], requests: Sequence[Request[Reply]]
     ) -> dict[int, Reply | Failure]:
         answers: dict[int, Reply | Failure] = {}
-        calls, spoiled = [], []
+        calls, spoiled, model = [], [], str(self.model)
         for at, (request, cached) in enumerate(zip(requests, self.journal.replies(keys), strict=True)):
             if cached:
-                call = Call(request.item, str(self.model), "ok", Usage(cached[1]), cached=True)
+                call = Call(request.item, model, "ok", Usage(cached[1]), cached=True)
                 try:
                     answers[at] = request.parse(cached[0])
                 except Failure as failure:  # a batch job's reply meets its request's checks only now

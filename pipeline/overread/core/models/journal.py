@@ -3,12 +3,14 @@
 They are in SQLite, which can save each reply as it arrives, so a killed run loses only the calls in flight.
 """
 
+import json
 import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -108,8 +110,10 @@ class Journal:
     def replies(self, keys: Sequence[str]) -> list[tuple[str, str | None] | None]:
         """The text and model version cached under each key."""
         with self.transaction() as database:
-            query = "select text, model_version from replies where key = ?"
-            return [database.execute(query, [key]).fetchone() for key in keys]
+            query = """
+                select text, model_version from json_each(?) as wanted
+                left join replies on replies.key = wanted.value order by wanted.key"""
+            return [None if row[0] is None else row for row in database.execute(query, [json.dumps(keys)])]
 
     def remember(self, key: str, text: str, call: Call) -> None:
         with self.transaction() as database:
@@ -133,8 +137,8 @@ class Journal:
 
     def log(self, calls: Iterable[Call]) -> None:
         with self.transaction() as database:
-            insert = f"insert into calls values (null, {', '.join(f':{name}' for name in _CALLS.names)})"
-            database.executemany(insert, map(self._row, calls))
+            insert = f"insert into calls values (null, {', '.join('?' * len(_CALLS))})"
+            database.executemany(insert, map(itemgetter(*_CALLS.names), map(self._row, calls)))
 
     def publish(self) -> None:
         """Move the logged calls, a killed run's too, into the store's `model_calls` table."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from overread.factcheck.evidence.weighing import by_stance, weigh
+from overread.factcheck.evidence.weighing import verdicts_by_stance
 
 
 def by_year(citations: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
@@ -20,12 +20,9 @@ def _verdicts(papers: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
     """After each year, from the papers known by then. Those with no year always count, as they do with `max_year`."""
     years = papers.select("key", until="year").drop_nulls().unique().with_row_index("moment")
     known = years.join(papers, on="key").filter((pl.col("year") <= pl.col("until")).fill_null(True))
-    weighed = weigh(by_stance(known.with_columns(key="moment"))).rename({"key": "moment"})
+    weighed = verdicts_by_stance(known.with_columns(key="moment")).select(moment="key", verdict="evaluation")
     rows = years.join(weighed, on="moment").join(outcomes["key", "evaluation"], on="key").sort("key", "until")
     verdict = pl.col("verdict")
-    rows = rows.with_columns(
-        verdict=pl.when(p_yes=1).then(pl.lit("yes")).when(p_no=1).then(pl.lit("no")).otherwise(pl.lit("maybe"))
-    )
     # The judge may have been less sure than its papers' stances, and the story must end where the claim stands.
     is_since_last_turn = (verdict.rle_id() == verdict.rle_id().max()).over("key")
     rows = rows.with_columns(verdict=pl.when(is_since_last_turn).then("evaluation").otherwise(verdict))

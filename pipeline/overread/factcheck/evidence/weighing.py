@@ -35,6 +35,12 @@ def by_stance(citations: pl.DataFrame) -> pl.DataFrame:
     return citations.with_columns(**sides)
 
 
+def verdicts_by_stance(citations: pl.DataFrame) -> pl.DataFrame:
+    """An `evaluation` for each key, from its citations' stances and designs alone."""
+    evaluation = pl.when(p_yes=1).then(pl.lit("yes")).when(p_no=1).then(pl.lit("no")).otherwise(pl.lit("maybe"))
+    return weigh(by_stance(citations)).select("key", evaluation=evaluation)
+
+
 def _outweighs_rival() -> pl.Expr:
     own, rival = pl.col("strength"), pl.col("strength_rival")
     # A review of trials cannot have taken in a later one.

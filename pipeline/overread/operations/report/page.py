@@ -4,22 +4,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from overread.core.store.layout import Store
 from overread.core.store.user_files import creating
 from overread.core.store.views import Views
 from overread.operations.query import named_queries
 from overread.operations.report.facts import gather
+from overread.operations.report.templates import TEMPLATES
 from overread.operations.report.timeline import timeline
 from overread.settings import Settings
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("overread.operations.report", "."), autoescape=True, undefined=StrictUndefined
-)
-_TEMPLATES.filters["count"] = lambda number: f"{number or 0:,}"
-_TEMPLATES.filters["percent"] = "{:.1%}".format
-_TEMPLATES.filters["timeline"] = timeline
+TEMPLATES.filters["timeline"] = timeline
 
 
 def write_report(settings: Settings, path: Path, by: str | None = None, include_text: bool = False) -> None:
@@ -32,6 +26,6 @@ def write_report(settings: Settings, path: Path, by: str | None = None, include_
 
 
 def write_page(template: str, path: Path, facts: dict[str, Any]) -> None:
-    html = _TEMPLATES.get_template(template).render(**facts, now=datetime.now(UTC))
+    html = TEMPLATES.get_template(template).render(**facts, now=datetime.now(UTC))
     with creating(path) as file:
         file.write(html.encode())

@@ -4,16 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from overread.factcheck.evidence.studies import STRENGTHS, UNKNOWN_STRENGTH
+from overread.operations.report.templates import TEMPLATES
 
 MOST_YEARS_NAMED = 8
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("overread.operations.report", "."), autoescape=True, undefined=StrictUndefined
-)
 
 
 def timeline(rows: Sequence[Mapping[str, Any]]) -> Markup:
@@ -24,5 +20,5 @@ def timeline(rows: Sequence[Mapping[str, Any]]) -> Markup:
     )
     turns = {row["year"]: row["verdict"] for row in rows if row["turned"]}
     named_every = math.ceil(len(years) / MOST_YEARS_NAMED)
-    drawing = _TEMPLATES.get_template("timeline.html")
+    drawing = TEMPLATES.get_template("timeline.html")
     return Markup(drawing.render(rows=rows, years=years, designs=designs, turns=turns, named_every=named_every))
