@@ -54,6 +54,20 @@ def test_a_requisition_is_not_a_report(label):
     assert issues(OTHER, REQUISITION) == {}
 
 
+def test_a_report_with_a_form_attached_is_still_a_report():
+    assert "admin_as_report" not in issues(PATHOLOGY, f"{TEXT[PATHOLOGY]}\n{TEXT[GENOMIC]}\n{TEXT[OTHER]}")
+    assert "admin_as_report" not in issues(PATHOLOGY, "Courier copy. Fax: see the requisition for the specimen.")
+
+
+def test_it_takes_more_to_contradict_other():
+    def is_contradicted(label, text):
+        return "label_contradicts_text" in issues(label, text)
+
+    assert is_contradicted(NOTE, "Technique: q\nComparison: q")
+    assert not is_contradicted(OTHER, "Technique: q\nComparison: q")
+    assert is_contradicted(OTHER, "Technique: q\nComparison: q\nFindings: q\nImpression: q")
+
+
 def test_a_keyword_alone_is_no_finding():
     assert issues(PATHOLOGY, TEXT[PATHOLOGY] + "\nThe requisition and consent were received by fax.") == {}
     assert issues(GENOMIC, TEXT[GENOMIC] + "\nGross Description: one block") == {}

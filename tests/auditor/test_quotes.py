@@ -120,10 +120,22 @@ def test_anchors():
     assert rules(quoting("has no chest pain", anchors=["Physical Exam", "Findings"])) == ["anchor_not_found"]
 
 
+def test_an_anchor_is_not_vouched_for_by_a_snippet_that_is_altered_or_on_another_page():
+    assert "anchor_not_found" in rules(quoting("metastatic disease in the right axilla", anchors=["right axilla"]))
+    assert "anchor_not_found" in rules(quoting("dressing was changed at the bedside", anchors=["bedside"]))
+
+
+def test_a_snippet_is_placed_where_it_is_not_negated():
+    page = "There is no tumor at the deep edge. Elsewhere we see tumor at the deep edge."
+    found = find(Text("tumor at deep edge"), Text(page))
+    assert (found.grade, found.start) == ("stitched", page.rindex("tumor"))
+
+
 def test_a_line_on_most_pages_is_a_header():
     doc, banner = quoting("General Hospital Clinic"), "General Hospital Clinic\n"
     assert rules(doc, banner + PAGE, banner + SECOND, banner) == ["header_evidence"]
     assert rules(doc, banner + PAGE, banner + SECOND) == []
+    assert rules(doc, f"Seen at {banner}{PAGE}", banner + SECOND, banner) == []
 
 
 def test_a_document_of_two_thousand_pages():

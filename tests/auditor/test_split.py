@@ -91,6 +91,39 @@ def test_a_boundary_that_is_off_by_a_page(last_of_note, page, neighbour):
     assert fix == f"Move page {page} to segment {neighbour}, so that the boundary is before page 3"
 
 
+def test_a_longer_run_at_a_segments_edge_is_a_document_of_its_own():
+    texts = [VISIT, VISIT_GOES_ON, BIOPSY, *[BIOPSY.partition("Gross")[2]] * 3]
+    assert found(audited(texts, (NOTE, 1, 4), (PATHOLOGY, 5, 6))) == [("boundary_misplaced", 3)]
+    assert found(audited(texts, (NOTE, 1, 5), (PATHOLOGY, 6, 6))) == [("merged_documents", 3)]
+
+
+def test_a_run_of_pages_is_one_finding_and_ends_where_the_segment_goes_on():
+    texts = [VISIT, BIOPSY, BIOPSY.partition("Gross")[2], VISIT_GOES_ON, BIOPSY, VISIT]
+    issues = audited(texts, (NOTE, 1, 6)).issues.filter(rule="merged_documents")
+    assert sorted(issues["suggested_fix"].str.extract(r"page (\S+)")) == ["2-3", "5"]
+
+
+def test_a_run_does_not_cross_a_boundary():
+    run = audited([VISIT, VISIT_GOES_ON, BIOPSY, BIOPSY, VISIT, VISIT_GOES_ON], (NOTE, 1, 3), (NOTE, 4, 6))
+    assert found(run) == [("merged_documents", 3), ("merged_documents", 4)]
+
+
+@pytest.mark.parametrize(
+    ("first", "label", "footer", "is_wrong"),
+    [
+        (NOTE, OTHER, "Page 2 of 2", False),
+        (NOTE, OTHER, "Page 1 of 1", True),
+        (NOTE, RADIOLOGY, "Page 2 of 2", True),
+        (PATHOLOGY, OTHER, "Page 2 of 2", True),
+    ],
+)
+def test_only_a_documents_own_last_pages_may_be_called_other(first, label, footer, is_wrong):
+    prose = "She is alert, and we discussed her symptoms. She will continue her medications daily and follow up. " * 3
+    texts = [f"{VISIT if first == NOTE else BIOPSY}\nPage 1 of 2", f"{prose}\n{footer}"]
+    run = audited(texts, (first, 1, 1), (label, 2, 2))
+    assert (("label_contradicts_text", 2) in found(run)) == is_wrong
+
+
 @pytest.mark.parametrize(
     ("footers", "expected"),
     [(["Page 1 of 2", "Page 2 of 2"], [("document_cut", 2)]), (["Page 1 of 1", "Page 1 of 1"], [])],

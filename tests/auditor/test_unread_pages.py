@@ -68,6 +68,13 @@ def test_one_page_of_garbage_is_enough(text):
     assert "page 2 has a garbage text layer" in cause([TEXT[NOTE], text, BODY, BODY])
 
 
+@pytest.mark.parametrize(
+    "text", ["Genes tested: CDKNB, PTCHD", "BRAF KRAS NRAS ALK ROS RET MET TSC " * 30 + "PTPRT CTNNB PDGFRB " * 15]
+)
+def test_gene_names_lack_vowels_but_are_no_garbage(text):
+    assert found([TEXT[NOTE], text]) == []
+
+
 @pytest.mark.parametrize("text", EMPTY)
 def test_a_third_of_a_segment_may_be_empty(text):
     assert found([TEXT[NOTE], text, BODY]) == []
