@@ -62,6 +62,12 @@ def test_any_table_will_do(suffix):
     assert run.frame()["report_id", "signed"].rows() == [("1", True)]
 
 
+def test_a_table_copied_from_a_chat_with_headings_in_capitals(server):
+    Path("in.csv").write_text("```csv\nID,KIND,TEXT\n1,pathology,Signed by a doctor\n2,pathology,```\n```\n")
+    run = ask("in.csv")
+    assert (run.frame()["id", "signed"].rows(), run.summary["items"]) == ([("1", True), ("2", False)], 2)
+
+
 def test_fields_are_typed_columns(server):
     class Lesion(pydantic.BaseModel):
         mm: float

@@ -45,8 +45,12 @@ class Question(Job):
         return models
 
     def source(self, inputs: Input, settings: CoreSettings) -> RecordSource:
+        needed = [*self.step.placeholders, *self.step.quotes.values()]
         source = open_rows(inputs, self.key, settings)
-        found, needed = input_columns(source.reader), [*self.step.placeholders, *self.step.quotes.values()]
+        found = input_columns(source.reader)
+        if spelled_otherwise := set(needed) - set(found):
+            source = open_rows(inputs, self.key, settings, spelled_otherwise)
+            found = input_columns(source.reader)
         if absent := [name for name in needed if found and name not in found]:
             raise InputError(f"{source.reader.names[0]}: no column {absent[0]}; the columns are {', '.join(found)}")
         self._columns = {*found, *needed}

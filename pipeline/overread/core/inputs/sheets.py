@@ -27,6 +27,11 @@ def plain_name(heading: str) -> str:
     return "_".join(heading.lower().split())
 
 
+def is_filled(line: pl.Expr) -> pl.Expr:
+    """Neither blank nor a Markdown fence, which comes along when text is copied from a chat."""
+    return ~line.str.contains(r"^\s*(?:```\w*\s*)?$")
+
+
 def read(
     file: File, markers: Collection[str], name_of: Callable[[str], str] = plain_name, keeps_headings: bool = False
 ) -> Iterator[pl.DataFrame]:
@@ -50,7 +55,7 @@ def read(
     problem = pl.when(overflows).then(pl.lit("has more cells than the header; text with a separator needs quotes"))
     row = header + 2
     for chunk in chain([first.slice(header + 1)], chunks):
-        filled = chunk.with_row_index(ROW, row).filter(cells.list.join("").str.strip_chars() != "")
+        filled = chunk.with_row_index(ROW, row).filter(is_filled(cells.list.join("")))
         yield filled.select(*columns, pl.col(ROW).cast(pl.Int64), problem.alias(PROBLEM))
         row += len(chunk)
 

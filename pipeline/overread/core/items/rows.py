@@ -1,5 +1,7 @@
 """The input of a job that says nothing of its own: any table, with an item in each row."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -24,8 +26,10 @@ _CORE_COLUMNS = {
 _STORED_UNASKED = {"timestamp", *SITE_COLUMNS}  # they keep one row from replacing another by accident
 
 
-def open_rows(inputs: Input, key: str, settings: CoreSettings) -> RecordSource:
-    headings = {squeezed(key): key} | {squeezed(heading): name for name, heading in settings.columns.items()}
+def open_rows(inputs: Input, key: str, settings: CoreSettings, wanted: Iterable[str] = ()) -> RecordSource:
+    """The key and the `wanted` columns are found in any letter case and spacing."""
+    headings = {squeezed(name): name for name in (*wanted, key)}
+    headings |= {squeezed(heading): name for name, heading in settings.columns.items()}
     schema = InputSchema(
         noun="rows",
         key=key,

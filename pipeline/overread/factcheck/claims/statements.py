@@ -122,7 +122,7 @@ def _read_lines(file: File) -> Iterator[pl.DataFrame]:
         while piece := text.read(PIECE_BYTES) + text.readline():
             if not piece.isspace():
                 lines = pl.DataFrame({"statement": piece.split("\n")}).with_row_index(_LINE, first)
-                yield lines.filter(pl.col("statement").str.strip_chars() != "")
+                yield lines.filter(sheets.is_filled(pl.col("statement")))
             first += piece.count("\n")
 
 
