@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import overread
-from overread.operations.evaluation.rates import rate
+from overread.operations.evaluation.rates import difference, rate
 from tests.builders import NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT
 from tests.fake_models import NOTHING_FOUND, Say
 
@@ -36,6 +36,12 @@ def test_every_measure_of_one_input(cli):
     assert [(each["from"], each["accuracy"]) for each in result["calibration"]["bins"]] == [(0.6, 0), (0.9, 1)]
     assert result["calibration"]["brier_score"] == pytest.approx((3 * 0.05**2 + 0.6**2) / 4)
     assert not Path(".overread").exists()
+
+
+@pytest.mark.parametrize(("documents", "interval"), [(2, [-1, 1]), (100, [-0.03, 0.03])])
+def test_inputs_that_agree_on_every_document_may_still_differ(documents, interval):
+    all_right = (pl.Series([1] * documents),) * 2
+    assert difference(all_right, all_right)["interval"] == interval
 
 
 def test_a_page_in_two_types_is_wrong():

@@ -110,6 +110,14 @@ CASES = [
         "The nodule may represent a scar",
         "The nodule may represent a tumor",
     ),
+    ("Hypertension is noted. The lungs are clear", "The lungs are clear", "Hyper The lungs are clear"),
+    ("She has no fever. Her sleep is poor and light", "no fever. Her sleep", "fever. Her sleep is poor and light"),
+    ("The cell type is non-\nHodgkin lymphoma", "is non-Hodgkin lymphoma", "Hodgkin lymphoma"),
+    (
+        "Margins are never truly involved, by this report",
+        "Margins are never truly involved",
+        "Margins are ... involved, by this report",
+    ),
     ("左乳腺浸润性导管\n癌，切缘未见肿瘤", "浸润性导管癌", "右乳腺浸润性导管癌", "切缘见肿瘤"),  # noqa: RUF001
     ("ผู้ป่วยมีอาการ\nปวดท้องมาสามวัน", "มีอาการปวดท้อง", "มีอาการปวดหัวมาสามวัน"),
 ]
@@ -177,6 +185,10 @@ def test_a_weighty_word_cannot_be_left_out_but_an_ordinary_one_can(word):
     quote = Text("the sample shows tumor at the margin")
     assert find(quote, Text(f"the sample shows {word} tumor at the margin")).change.endswith("left out")
     assert find(quote, Text("the sample shows soft tumor at the margin")).grade == "stitched"
+
+
+def test_the_finding_names_the_negation_that_was_cut_off():
+    assert find(Text("chest pain today"), Text("She denies chest pain today")).change == '"denies" left out'
 
 
 def test_a_negated_tail_before_other_sentences_is_not_the_point_of_a_quote():

@@ -160,6 +160,13 @@ def test_another_patient(banner, is_other):
     assert not run.issues["message"].str.contains(r"Quill|Voss|\d\d").any()
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_only_one_page_gives_is_no_difference_between_patients(order):
+    banners = ["Patient: Quill, Ana   MRN: 417733   DOB: 03/09/1961", "Patient: Quill, Ana   MRN: 99020151"][::order]
+    texts = [f"{banner}\n{text}" for banner, text in zip(banners, [VISIT, SCAN], strict=True)]
+    assert found(audited(texts, (NOTE, 1, 1), (RADIOLOGY, 2, 2))) == []
+
+
 def test_page_types_stand_when_a_later_run_has_no_pages():
     audited([VISIT, BIOPSY], (NOTE, 1, 2))
     splits = pl.DataFrame({"doc_id": "doc", "document_type": NOTE, "start_page": 1, "end_page": 2})

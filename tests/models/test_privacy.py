@@ -8,8 +8,8 @@ import pytest
 import overread
 from overread.core.config.models import without_secrets
 from overread.core.maintenance import compact_store
-from overread.core.models.addresses import is_cloud_host
-from overread.core.models.spec import choose_model
+from overread.core.models.addresses import is_cloud_host, ollama_address, openai_address
+from overread.core.models.spec import choose_model, parse_model
 from overread.core.store import manifest, writer
 from overread.core.store.layout import File, Store
 from overread.errors import ConfigError
@@ -36,7 +36,7 @@ def test_a_cloud_name_is_refused_with_nothing_sent(save, private, name):
 
 def test_the_cloud_is_known_by_its_hosts_name():
     cloud = ["ollama.com", "https://OLLAMA.com.:443/", "u:p@api.ollama.com:443"]
-    own = ["notollama.com", "http://ollama.com.example", "ollama.com@127.0.0.1", "ollama:11434", "http://["]
+    own = ["notollama.com", "http://ollama.com.example", "ollama.com@127.0.0.1", "ollama:11434", "http://[", "http://"]
     assert list(filter(is_cloud_host, cloud + own)) == cloud
 
 
@@ -158,3 +158,46 @@ def test_what_is_refused_before_any_connection(monkeypatch, name, host, words):
     assert str(choose_model(settings, False)) == name
     with pytest.raises(ConfigError, match=words):
         choose_model(settings, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "address"),
+    [
+        ("api.openai.com/v1", "https://api.openai.com/v1"),
+        ("ours.openai.azure.com", "https://ours.openai.azure.com"),
+        ("gpu-server:8000/v1", "http://gpu-server:8000/v1"),
+    ],
+)
+def test_a_public_service_is_never_reached_in_plain_text_for_want_of_a_scheme(host, address):
+    assert openai_address(load_settings(host=host)) == address
+
+
+def test_ollama_is_on_this_machine_unless_another_is_named():
+    assert ollama_address(load_settings()) == "http://127.0.0.1:11434"
+
+
+@pytest.mark.parametrize(("location", "project"), [("global", ""), ("us-central1", "ours")])
+def test_vertex_takes_patient_text_at_a_location_that_it_will_honour(monkeypatch, location, project):
+    for name, value in {"API_KEY": "dummy", "CLOUD_LOCATION": location, "CLOUD_PROJECT": project}.items():
+        monkeypatch.setenv(f"GOOGLE_{name}", value)
+    assert str(choose_model(load_settings(model="vertex/any"), True)) == "vertex/any"
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"batch": True}, "needs --model"),
+        ({"model": "other/any"}, "expected ollama/NAME"),
+        ({"model": "ollama/"}, "expected ollama/NAME"),
+        ({"model": "openai/any"}, "needs OPENAI_API_KEY"),
+        ({"model": "gemini/any"}, "needs GEMINI_API_KEY"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused_at_once(settings, words):
+    with pytest.raises(ConfigError, match=words):
+        choose_model(load_settings(**settings), False)
+
+
+@pytest.mark.parametrize(("name", "most", "room"), [("openai", None, 2000), ("openai", 50, 50), ("ollama", None, 4096)])
+def test_the_room_for_a_reply(name, most, room):
+    assert parse_model(load_settings(model=f"{name}/any", context_tokens=8000, max_tokens=most)).max_tokens == room

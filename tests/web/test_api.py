@@ -83,6 +83,15 @@ def test_nothing_is_served_without_the_token_and_no_other_site_can_post(link, cl
     assert overread.sql("from reviews").is_empty()
 
 
+def test_signing_in_by_the_form_leads_back_to_the_page(link, client):
+    token, own_site = link.partition("token=")[2], {"Origin": str(client.base_url).rstrip("/")}
+    with httpx.Client(base_url=client.base_url, trust_env=False) as browser:
+        assert browser.get("/api/runs", params={"token": token}).status_code == 401
+        assert 'value="/item?id=count"' in browser.get("/item?id=count").text
+        signed_in = browser.post("/sign-in", data={"token": token, "then": "/item?id=count"}, headers=own_site)
+        assert signed_in.headers["location"] == "/item?id=count"
+
+
 @pytest.mark.usefixtures("stored")
 def test_the_command_prints_a_link_and_a_port_in_use_is_one_line(cli, server, spawn):
     link = spawn("serve", "--port", 0).stdout.readline().strip()

@@ -1,6 +1,6 @@
 """Rates with 95% intervals. A document's pages are right or wrong together, so the document is the unit of chance."""
 
-from math import sqrt
+from math import isclose, sqrt
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ def difference(first: tuple[pl.Series, pl.Series], second: tuple[pl.Series, pl.S
     one, other = (float(hits.sum()) / float(trials.sum()) for hits, trials in (first, second))
     error = sqrt(np.square(_influences(*second) - _influences(*first)).sum() * count / (count - 1))
     margin = float(stdtrit(count - 1, 0.975)) * error
+    if isclose(error, 0, abs_tol=1e-12):  # that all documents agree is no proof that the next will: the rule of three
+        margin = 3 / int(((first[1] > 0) | (second[1] > 0)).sum())
     return {"difference": other - one, "interval": [max(other - one - margin, -1), min(other - one + margin, 1)]}
 
 
