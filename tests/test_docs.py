@@ -41,7 +41,7 @@ def test_examples(page):
             printed_by(["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code], environment)
             continue
         for line, _, shown in (each.partition("\n") for each in re.split(r"(?m)^\$ ", code)[1:]):
-            pattern = "(?:.*\n)*".join(map(re.escape, shown.split("...\n")))
+            pattern = "(?:.*\n)*".join(map(re.escape, shown.split("...\n")))  # three dots skip to a later line
             assert re.fullmatch(pattern, printed := printed_by(["sh", "-ec", line], environment)), printed
 
 
