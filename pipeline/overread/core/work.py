@@ -1,7 +1,6 @@
 """A run's work: plan a section, send the items that changed through the job's steps in batches, and commit each."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -25,7 +24,7 @@ from overread.core.job import Job
 from overread.core.pipeline import Pipeline, Report
 from overread.core.run import Run
 from overread.core.steps import Model
-from overread.core.threads import map_ahead
+from overread.core.threads import Workers, map_ahead
 
 
 class Work:
@@ -57,14 +56,16 @@ class Work:
         note_files(run.cache, plan.files, run.run_id)
         if not run.is_recorded:
             run.record("running")
-        for number in range(plan.section_count):
-            stage = f"Checking part {number + 1} of {plan.section_count}" if plan.section_count > 1 else "Checking"
-            self._do_section(plan.section(number), stage)
+        with self._workers() as workers:
+            for number in range(plan.section_count):
+                stage = f"Checking part {number + 1} of {plan.section_count}" if plan.section_count > 1 else "Checking"
+                self._do_section(plan.section(number), stage, workers)
+                pa.default_memory_pool().release_unused()  # or the gaps in the heap add up from section to section
         run.tally.notes = list(plan.notes)
         if self._stored_elsewhere and plan.files:
             run.withdraw(self._vanished(plan))
 
-    def _do_section(self, section: Section, stage: str) -> None:
+    def _do_section(self, section: Section, stage: str, workers: Workers) -> None:
         run, key = self._run, self._key
         items = self._with_latest(section.items)
         run.tally.items += len(items)
@@ -74,7 +75,7 @@ class Work:
             due = self._by_priority(section, due)
         run.observer.stage(stage, len(due))
         most_items = self._pipeline.job.model_batch_size if run.clients else self._pipeline.job.batch_size
-        reports = self._check(self._batches(section, due, most_items))
+        reports = self._check(self._batches(section, due, most_items), workers)
 
         self._fingerprints.save([report.fingerprints for report in reports])
         self.older = pl.concat([self.older, *(report.older for report in reports)])
@@ -109,7 +110,7 @@ class Work:
         for batch, rows in zip(section.batches(items, cuts), earlier, strict=True):
             yield replace(batch, earlier=rows)
 
-    def _check(self, batches: Iterator[PlannedBatch]) -> list[Report]:
+    def _check(self, batches: Iterator[PlannedBatch], workers: Workers) -> list[Report]:
         """Commit each batch as soon as it is done."""
         run, check = self._run, self._placed_check()
 
@@ -120,23 +121,26 @@ class Work:
             run.commit(number, finished.drafts)
             return finished, batch.spent_files
 
+        reports = []
+        for finished, spent_files in workers.map(complete, ((next(self._batch_numbers), batch) for batch in batches)):
+            run.tally.processed += finished.processed
+            reports += finished.reports
+            for path in spent_files:
+                path.unlink()
+        return reports
+
+    def _workers(self) -> Workers:
+        run, count = self._run, self._executor.workers
+
         def hurry() -> None:
             for client in run.clients:
                 client.halt("the run was interrupted", abandon=True)
 
         # With a model, a batch spends its time waiting, and the next must be ready when its requests run out.
         # But where not all may be asked, batches take their turns strictly in order.
-        workers = self._executor.workers
-        workers = workers if not run.clients else 1 if run.settings.is_rationed else max(workers, 3)
-        numbered = ((next(self._batch_numbers), batch) for batch in batches)
-        reports = []
-        with closing(map_ahead(complete, numbered, workers, hurry)) as done:
-            for finished, spent_files in done:
-                run.tally.processed += finished.processed
-                reports += finished.reports
-                for path in spent_files:
-                    path.unlink()
-        return reports
+        if run.clients:
+            count = 1 if run.settings.is_rationed else max(count, 3)
+        return Workers(count, hurry)
 
     def _placed_check(self) -> Callable[..., Finished]:
         """Workers that share the store do the whole of a batch, unless a model is to be asked from here."""
