@@ -11,6 +11,8 @@ from overread.errors import ConfigError
 from tests.builders import GENOMIC, PATHOLOGY, changed, decisions, document, documents, page_rows, segment, write_lines
 from tests.fake_models import FINDING, Raw, Say
 
+pytestmark = pytest.mark.slow
+
 
 def finding(**changes):
     return FINDING | changes

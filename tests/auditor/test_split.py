@@ -6,6 +6,8 @@ import pytest
 import overread
 from tests.builders import GENOMIC, NOTE, OTHER, PATHOLOGY, RADIOLOGY, TEXT, bundle, document, frame_of, segment
 
+pytestmark = pytest.mark.slow
+
 VISIT = (
     "Office Visit\nChief Complaint: cough for three weeks.\nHistory of Present Illness: The patient is a 54-year-old "
     "woman who presents today with a cough. She denies fever, chills or chest pain. She has been taking her "

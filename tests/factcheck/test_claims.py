@@ -15,6 +15,8 @@ from overread.settings.factcheck import FactCheckSettings
 from tests.factcheck.literature import by_words, corpus
 from tests.fake_models import Raw, Say
 
+pytestmark = pytest.mark.slow
+
 CHAT = """Great question! **Metformin** treats diabetes [1]. It lowers HbA1c and doesn't cause gout (PMID: 123).
 Nausea is common.
 

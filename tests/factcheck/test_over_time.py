@@ -1,9 +1,13 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import overread
 from overread import FactChecker
 from tests.builders import write_lines
+
+pytestmark = pytest.mark.slow
 
 ROWS = [{"id": "tea", "statement": "Tea cures gout."}]
 FOR, AGAINST = "We tried it. Tea cured gout.", "We tried it. Tea did not cure gout."

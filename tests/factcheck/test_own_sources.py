@@ -10,6 +10,8 @@ from overread import FactChecker, OverreadError
 from overread.factcheck.sources.own_text import PASSAGE_CHARACTERS, passages
 from tests.factcheck.literature import corpus
 
+pytestmark = pytest.mark.slow
+
 FILLER = "The weather was mild that week. " * 9000
 
 

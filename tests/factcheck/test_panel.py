@@ -10,6 +10,8 @@ from overread.factcheck.judges.local.judge import LocalJudge
 from tests.factcheck.literature import corpus, reply
 from tests.fake_models import Raw
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"id": "a", "statement": "Alphamab cures gout"}]
 REPLIES = {"yes": reply(), "no": reply("no", "contradicts"), "maybe": reply("maybe", "neutral"), "fail": Raw(400)}
 

@@ -14,6 +14,8 @@ from overread.factcheck.claims.statements import read_statements
 from tests.builders import bundle, changed, decisions, document, documents, frame_of, page_rows, write_lines
 from tests.inputs.exports import exported
 
+pytestmark = pytest.mark.slow
+
 SITES = ["north", "north", "St Mary/East"]
 RECORDS = [doc | {"site": site, "vendor_signals": ["a"]} for doc, site in zip(documents(3), SITES, strict=True)]
 

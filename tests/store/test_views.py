@@ -15,6 +15,8 @@ from overread.errors import StoreError
 from overread.operations.query import named_queries
 from tests.builders import STORED_TABLES, changed, document, documents, write_lines
 
+pytestmark = pytest.mark.slow
+
 BAD = changed(document(), {"segments.0.segment_page_count": 9})
 
 
