@@ -175,7 +175,11 @@ def test_an_outage_of_many_nights_gives_up_on_nothing(server):
         assert (len(server.seen), reasons[-1].startswith("gave up")) == (requests, gives_up)
 
 
-def test_on_a_slow_server_the_queue_does_not_time_out_or_keep_silent(save, server, monkeypatch, caplog):
+@pytest.mark.parametrize("reports_usage", [True, False])
+def test_on_a_slow_server_the_queue_does_not_time_out_or_keep_silent(save, server, monkeypatch, caplog, reports_usage):
+    if not reports_usage:
+        bare = {"message": {"role": "assistant", "content": Say().text}, "done": True, "done_reason": "stop"}
+        monkeypatch.setattr("tests.fake_models._ollama_body", lambda say: bare)
     monkeypatch.setattr("overread.core.models.patience.FIRST_NOTICE_SECONDS", 0.2)
     server.slot, server.answer = threading.Lock(), lambda seen: Say(after=0.5)
     assert overread.audit(*save(documents(5)), model="ollama/fake", concurrency=5, timeout=1.6, attempts=1).complete

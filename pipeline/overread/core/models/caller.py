@@ -163,6 +163,7 @@ class Caller:
             return Call(request.item, str(self.model), outcome, usage, time.monotonic() - started)
 
         self._sending.add(asyncio.current_task())
+        completion = None
         try:
             try:
                 async with self._patience.waiting(timeout):
@@ -185,7 +186,7 @@ class Caller:
             raise
         finally:
             self._sending.discard(asyncio.current_task())
-            if usage != Usage():
+            if completion or usage != Usage():  # not every server counts tokens
                 self._patience.heard()
             self._settle(grant, usage, may_be_billed)
         self._failures_in_a_row = 0
